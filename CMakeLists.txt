@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.22)
+project(optpipe VERSION 0.1.0 LANGUAGES C DESCRIPTION "A graph optimizer for neural networks")
+
+option(OPTPIPE_TESTS "Build the tests, which need cmocka" OFF)
+option(OPTPIPE_WERROR "Treat the compiler's warnings as errors" OFF)
+set(OPTPIPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+
+add_compile_definitions(_GNU_SOURCE)
+# Tables leave out trailing fields, and nothing is read after a longjmp. Folded constants must not
+# depend on whether the machine fuses a multiply with an add.
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  -Wno-missing-field-initializers $<$<C_COMPILER_ID:GNU>:-Wno-clobbered>
+  -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+if(OPTPIPE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(OPTPIPE_SANITIZE)
+  add_compile_options(-fsanitize=${OPTPIPE_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${OPTPIPE_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CJSON REQUIRED libcjson)
+pkg_check_modules(XXHASH REQUIRED libxxhash)
+set(system_libraries ${CJSON_LINK_LIBRARIES} m)
+
+include(cmake/Builtins.cmake)
+set(generated "${PROJECT_BINARY_DIR}/generated")
+optpipe_builtin_table("${generated}/families.c" families family behaviour_table ops/ops.h src/ops/families)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|analysis)/[^/]*$")
+file(GLOB generated_sources "${generated}/*.c")
+add_library(optpipe_objects OBJECT ${library_sources} ${generated_sources})
+target_include_directories(optpipe_objects PUBLIC include src)
+target_include_directories(optpipe_objects SYSTEM PUBLIC ${CJSON_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
+target_compile_definitions(optpipe_objects PRIVATE OPTP_BUILTIN)
+target_link_libraries(optpipe_objects PUBLIC ${system_libraries})
+
+add_library(optpipe_shared SHARED $<TARGET_OBJECTS:optpipe_objects>)
+set_target_properties(optpipe_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# One object whose internal names are local, so that they cannot clash with a host's.
+add_custom_command(OUTPUT optpipe.o
+  COMMAND ${CMAKE_LINKER} -r -o optpipe.o $<TARGET_OBJECTS:optpipe_objects>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden optpipe.o
+  DEPENDS optpipe_objects $<TARGET_OBJECTS:optpipe_objects> COMMAND_EXPAND_LISTS)
+add_library(optpipe_static STATIC optpipe.o)
+
+foreach(library optpipe_shared optpipe_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME optpipe LINKER_LANGUAGE C)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${system_libraries})
+endforeach()
+
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(optpipe ${command_sources})
+target_link_libraries(optpipe PRIVATE optpipe_static)
+
+if(OPTPIPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,68 @@
+// The context: the allocator, the registries and the first error.
+//
+// Threads: a context, with everything made from it, belongs to one thread at a time. Separate
+// contexts share nothing.
+//
+// Errors: a call that fails records its error and returns NULL or false. Until optp_clear_error,
+// calls that build or change something do nothing and accept those NULLs, so a run of calls needs
+// one check at its end. Inside a pass, shape rule or kernel, a failing call does not return: it
+// leaves the callback by longjmp. Take memory there from an arena, which is freed either way.
+#ifndef OPTPIPE_CONTEXT_H
+#define OPTPIPE_CONTEXT_H
+
+#include "optpipe/api.h"
+
+typedef struct optp_context optp_context;
+
+typedef enum {
+    OPTP_OK,
+    OPTP_BAD_MODEL,
+    OPTP_IO_ERROR,
+    OPTP_BAD_CONFIG, // also a bad argument or a bad rule
+    OPTP_VERSION_MISMATCH,
+    OPTP_OUTPUTS_DIFFER,
+    OPTP_OUT_OF_MEMORY,
+    OPTP_CANCELLED,
+} optp_status;
+
+// `allocate` returns memory aligned as malloc's, or NULL.
+typedef struct {
+    void *(*allocate)(void *user, size_t size);
+    void (*release)(void *user, void *memory);
+    void *user;
+} optp_allocator;
+
+typedef enum {
+    OPTP_LOG_NOTICE, // something that the user may want to act on
+    OPTP_LOG_DETAIL,
+} optp_log_level;
+
+// `line` has no control characters, and lasts until the callback returns.
+typedef void optp_log_fn(void *user, optp_log_level level, const char *line);
+
+// A context with the built-in ops, formats, passes, pipelines and targets, or NULL without memory.
+// A NULL allocator means malloc.
+OPTP_API optp_context *optp_context_create(const optp_allocator *allocator);
+
+// Also frees every model and pipeline of the context that is still alive.
+OPTP_API void optp_context_free(optp_context *context);
+
+// Without a callback, the library says nothing.
+OPTP_API void optp_context_set_log(optp_context *context, optp_log_fn *log, void *user);
+OPTP_API void optp_log(optp_context *context, optp_log_level level, const char *format, ...)
+    OPTP_PRINTF(3);
+
+OPTP_API optp_status optp_error(const optp_context *context);
+
+// One line without control characters; "" when there is no error.
+OPTP_API const char *optp_error_message(const optp_context *context);
+OPTP_API void optp_clear_error(optp_context *context);
+
+// Fails as a library call would: records the error, and leaves a running pass.
+OPTP_API void optp_set_error(optp_context *context, optp_status status, const char *format, ...)
+    OPTP_PRINTF(3);
+
+// Replaces, in place, each control character and each byte that is not UTF-8 with '?'.
+OPTP_API char *optp_make_printable(char *text);
+
+#endif

@@ -1,0 +1,49 @@
+// The inside of an arena, for the code that owns one or ties a resource to it.
+#ifndef BASE_ARENA_H
+#define BASE_ARENA_H
+
+#include "optpipe/context.h"
+#include "optpipe/memory.h"
+
+struct optp_arena {
+    optp_context *context;
+    char *free;
+    size_t room;
+    size_t next_chunk_size;
+    struct chunk *chunks;
+    struct cleanup *cleanups;
+    optp_arena *parent, *first_child, *previous_sibling, *next_sibling;
+};
+
+// For an arena that lives inside something else. Allocates nothing.
+void arena_init(optp_arena *arena, optp_context *context);
+
+// Frees children, runs cleanups and frees all memory. The arena can be used again.
+void arena_clear(optp_arena *arena);
+
+// The same, but keeps a chunk for the next use.
+void arena_reset(optp_arena *arena);
+
+// Calls `function` when the arena is cleared, latest first. Defer before acquiring: this can fail.
+void arena_defer(optp_arena *arena, void (*function)(void *), void *argument);
+
+// Moves an allocation to another arena without copying. Only large ones can be moved.
+bool arena_adopt(optp_arena *to, optp_arena *from, const void *memory);
+
+// Frees a large allocation early; a small one stays.
+void arena_discard(optp_arena *arena, const void *memory);
+
+void *arena_copy(optp_arena *arena, const void *bytes, size_t size);
+
+// A copy with a NUL at its end.
+char *arena_string(optp_arena *arena, const char *bytes, size_t size);
+
+// An array with room for one item more than `count`: the same one, or a larger copy. The array
+// must have come from this call, one item at a time.
+void *arena_grow(optp_arena *arena, void *items, int count, size_t item_size);
+
+// The new, zeroed last item of such an array.
+#define APPEND(arena, items, count)                                                                \
+    ((items) = arena_grow(arena, items, count, sizeof *(items)), &(items)[(count)++])
+
+#endif

@@ -1,0 +1,203 @@
+// The SSA core's records, and the edits that keep them consistent.
+//
+// Each record has `extras`: what its file said beyond what the core models, still encoded, for the
+// same format's writer to put back.
+#ifndef GRAPH_GRAPH_H
+#define GRAPH_GRAPH_H
+
+#include "graph/op.h"
+#include "graph/tensor.h"
+#include "optpipe/build.h"
+
+// Regions may nest this deep, so code may recurse over them.
+enum {
+    MAX_REGION_DEPTH = 64
+};
+
+struct optp_use {
+    optp_value *value; // NULL in an empty slot
+    optp_node *node;
+    optp_use *previous, *next;
+};
+
+// What a file says about a value or an output.
+typedef struct {
+    const char *name;
+    const optp_type *declared;
+    optp_text extras;
+} value_label;
+
+struct optp_value {
+    value_label label;
+    optp_node *producer;
+    optp_region *region;       // defines it; for a weight, where it was stored or made
+    const optp_tensor *tensor; // of a weight, an input's default, or a Constant node
+    const optp_type *type;     // inferred; NULL until then
+    optp_use *first_use;
+    optp_value *previous_weight, *next_weight;
+    int id, index, use_count;
+    bool is_input, erased;
+};
+
+struct optp_attribute {
+    const char *name;
+    optp_attribute_kind kind;
+    int region_count;
+    optp_region **regions;
+    const optp_tensor *tensor; // OPTP_NESTED for a list of tensors
+    const optp_type *type;
+    const char *reference; // in a function body: the caller's attribute that it stands for
+    optp_text extras;
+    unsigned encoding; // the format's own flags
+};
+
+struct optp_node {
+    const optp_op *op; // NULL in a region's sink
+    const char *name;
+    optp_region *region;
+    optp_node *previous, *next;
+    optp_use *operands;
+    optp_value **results;
+    optp_attribute *attributes;
+    int operand_count, result_count, attribute_count, id;
+    uint64_t order; // rises along the region
+    optp_text extras;
+    optp_node *next_queued;
+    bool linked, erased, queued;
+    bool stale; // its results' types are true, but could now be more precise
+};
+
+struct optp_region {
+    optp_model *model;
+    optp_node *owner;
+    const char *name;
+    int depth;
+    optp_value **inputs;
+    int input_count;
+    optp_node *first;
+
+    // The last node, which no public call shows. Its operands are the region's outputs.
+    optp_node sink;
+    value_label *output_labels;
+
+    optp_text extras;
+    const void *as_read; // the format's record of the file's own order, for an untouched model
+};
+
+typedef struct {
+    const char *domain; // as the file spells it
+    int version;
+    optp_text extras;
+    unsigned encoding;
+} opset_import;
+
+typedef struct {
+    opset_import *items;
+    int count;
+} opset_imports;
+
+typedef struct function {
+    const char *domain, *name, *overload;
+    optp_region *body;
+    opset_imports imports;
+    optp_attribute *parameters; // those without a default have no kind
+    int parameter_count;
+    unsigned traits; // the impure traits of all that it calls; see functions_summarize
+} function;
+
+struct optp_model {
+    optp_context *context;
+    optp_arena *arena;
+    const struct format *format; // that it was read from, or NULL
+    void *format_data;
+
+    int64_t ir_version;
+    opset_imports imports;
+    optp_list graphs;    // the main one first
+    optp_list functions; // of `function`
+    optp_text extras;
+
+    optp_value *first_weight, *last_weight; // with the inputs that have a default
+    int node_id_limit, value_id_limit;
+    optp_map *ops;
+
+    // Until a pass has run or the interface has changed, a writer keeps the file's order and names.
+    bool touched;
+    bool inputs_overridden; // so shapes that the file declares elsewhere no longer count
+
+    struct dim_table *dims;
+    struct inference *inference;
+};
+
+#define EACH_NODE_IN(node, in_region)                                                              \
+    for (optp_node *node = optp_region_first_node(in_region); node; node = optp_node_next(node))
+
+// Strings that the calls below take must last as long as the model.
+
+// A model with an empty main graph and no imports. It is freed if the innermost public call ends
+// before model_publish.
+optp_model *model_create(optp_context *context);
+optp_model *model_publish(optp_model *model);
+
+// The version of a domain, or 0. Of two imports of one domain, the later counts, as in runtimes.
+int imports_version(const opset_imports *imports, const char *domain);
+
+// The op that a node means under these imports. Declare the model's functions first. The strings
+// are copied.
+const optp_op *model_op(optp_model *model, const opset_imports *imports, const char *domain,
+                        const char *type, const char *overload);
+const optp_op *model_op_named(optp_model *model, const char *full_name);
+
+// A function with an empty body. A second one of the same name fails.
+function *function_declare(optp_model *model, const char *domain, const char *name,
+                           const char *overload);
+
+// Call once all bodies are read. Fails on recursion.
+void functions_summarize(optp_model *model);
+
+// `owner` is NULL for a graph or a function body. Fails past MAX_REGION_DEPTH.
+optp_region *region_create(optp_model *model, optp_node *owner);
+optp_value *region_add_input(optp_region *region, const char *name);
+void region_add_output(optp_region *region, value_label label, optp_value *value);
+
+// Puts the nodes of a root region, and of all within it, in an order that they can run in, moving
+// as few as it can. Fails on a cycle.
+void region_sort(optp_region *region);
+
+// Whether output `index` needs a node of its own in a format where a value has one name and an
+// output must be defined in its region: its value is an input of another name, belongs to an outer
+// region, or fills an earlier output too.
+bool region_output_needs_copy(const optp_region *region, int index);
+
+// A node that is in no region's list yet, with empty slots. Its reads count as uses once linked.
+optp_node *node_create(optp_region *region, const optp_op *op, int operand_count, int result_count);
+optp_value *node_add_result(optp_node *node, int index, const char *name);
+void node_set_operand(optp_node *node, int index, optp_value *value);
+
+// The new attribute, to be filled in. It moves when another is added.
+optp_attribute *node_add_attribute(optp_node *node, const char *name, optp_attribute_kind kind);
+optp_region *attribute_add_region(optp_node *node, optp_attribute *attribute);
+
+// Gives the result of a Constant node its tensor; call once it has its attribute and result.
+void node_expose_constant(optp_node *node);
+
+// Inserts it in its region; `&region->sink` appends. Does not allocate.
+void node_link(optp_node *node, optp_node *before);
+
+// Takes it out, with its uses and those of the nodes in its regions. Does not allocate.
+void node_erase(optp_node *node);
+
+// For messages: "Conv 'conv1'", or "Conv that makes 'y'".
+const char *node_describe(optp_arena *arena, const optp_node *node);
+
+// A value with a tensor of the model's arena, not yet among the model's weights.
+optp_value *weight_create(optp_region *home, const char *name, const optp_tensor *tensor);
+
+// Makes it one of them; an input with a default is linked too. Neither call allocates.
+void weight_link(optp_value *weight);
+void weight_unlink(optp_value *weight);
+
+void value_set_tensor(optp_value *value, const optp_tensor *tensor);
+void value_replace_uses(optp_value *old_value, optp_value *new_value);
+
+#endif

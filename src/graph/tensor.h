@@ -1,0 +1,47 @@
+// What lies behind a tensor's public head.
+#ifndef GRAPH_TENSOR_H
+#define GRAPH_TENSOR_H
+
+#include "base/arena.h"
+#include "optpipe/tensor.h"
+
+typedef struct tensor_record tensor_record;
+
+// How a format stored a tensor. Readers put one at the start of a record of their own.
+typedef struct tensor_origin {
+    // Returns the elements in the plain layout, from the record's arena. Called on first use.
+    const void *(*decode)(const tensor_record *tensor);
+
+    // Told that a range of the elements has been read, so that a mapping can drop its pages.
+    void (*release)(const tensor_record *tensor, size_t offset, size_t size);
+
+    const void *format; // whose record this is
+} tensor_origin;
+
+struct tensor_record {
+    optp_tensor head;
+    optp_arena *arena;
+    const void *elements;        // NULL until decoded
+    bool borrowed;               // the elements outlast the model
+    bool opaque;                 // sparse, or of an unknown dtype: it has no elements to read
+    const tensor_origin *origin; // NULL unless the tensor is just as a file had it
+    const tensor_record *base;   // whose elements a reshaped view shows
+};
+
+static inline tensor_record *record_of(const optp_tensor *tensor)
+{
+    return (tensor_record *)tensor;
+}
+
+// A record with no elements yet. Fails on a negative dim, or a size that overflows.
+tensor_record *tensor_record_create(optp_arena *arena, optp_dtype dtype, int rank,
+                                    const int64_t *dims);
+
+// The tensor, made to last as long as `arena`. Large elements are moved there rather than copied,
+// which leaves the original readable for as long as both arenas live.
+const optp_tensor *tensor_keep(optp_arena *arena, const optp_tensor *tensor);
+
+// Says that the elements will not be needed again soon.
+void tensor_release(const optp_tensor *tensor);
+
+#endif
