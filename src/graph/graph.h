@@ -110,6 +110,7 @@ struct optp_model {
     optp_arena *arena;
     const struct format *format; // that it was read from, or NULL
     void *format_data;
+    const struct file_view *source; // that it was read from, or NULL
 
     int64_t ir_version;
     opset_imports imports;

@@ -1,0 +1,45 @@
+// Output that is put together before it is written: bytes of its own, and between them large runs
+// that stay where they are.
+#ifndef BASE_ROPE_H
+#define BASE_ROPE_H
+
+#include "base/file.h"
+#include "optpipe/dtype.h"
+
+typedef struct {
+    size_t at; // how many of the rope's own bytes come before it
+    optp_text run;
+    const file_view *file;
+} rope_loan;
+
+// Start one as `{.arena = arena}`.
+typedef struct rope {
+    optp_arena *arena;
+    char *own;
+    size_t own_size, capacity;
+    rope_loan *loans;
+    int loan_count;
+    uint64_t loaned_size;
+} rope;
+
+static inline uint64_t rope_size(const rope *rope)
+{
+    return rope->own_size + rope->loaned_size;
+}
+
+void rope_add(rope *rope, const void *bytes, size_t size);
+
+// The same for bytes that outlast the rope, which are not copied unless they are few. `file` is
+// the one that they lie in, or NULL.
+void rope_borrow(rope *rope, const void *bytes, size_t size, const file_view *file);
+
+// Inserts bytes after the first `at` of its own, ahead of any run that was borrowed there.
+void rope_insert(rope *rope, size_t at, const void *bytes, size_t size);
+
+// Shows all of it, in order and in pieces, and releases the pages of files behind it.
+void rope_visit(const rope *rope, void (*visit)(void *user, optp_text piece), void *user);
+
+// `to` has room for rope_size bytes.
+void rope_copy(const rope *rope, void *to);
+
+#endif

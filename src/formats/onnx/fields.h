@@ -1,0 +1,182 @@
+// The field numbers of ONNX's protobuf messages.
+#ifndef FORMATS_ONNX_FIELDS_H
+#define FORMATS_ONNX_FIELDS_H
+
+enum {
+    MODEL_IR_VERSION = 1,
+    MODEL_PRODUCER_NAME = 2,
+    MODEL_PRODUCER_VERSION = 3,
+    MODEL_DOMAIN = 4,
+    MODEL_VERSION = 5,
+    MODEL_DOC_STRING = 6,
+    MODEL_GRAPH = 7,
+    MODEL_OPSET_IMPORT = 8,
+    MODEL_METADATA_PROPS = 14,
+    MODEL_TRAINING_INFO = 20,
+    MODEL_FUNCTIONS = 25,
+};
+
+enum {
+    OPSET_DOMAIN = 1,
+    OPSET_VERSION = 2,
+};
+
+// A pair of strings, as in metadata_props and external_data.
+enum {
+    ENTRY_KEY = 1,
+    ENTRY_VALUE = 2,
+};
+
+enum {
+    TRAINING_INITIALIZATION = 1,
+    TRAINING_ALGORITHM = 2,
+};
+
+enum {
+    FUNCTION_NAME = 1,
+    FUNCTION_INPUT = 4,
+    FUNCTION_OUTPUT = 5,
+    FUNCTION_ATTRIBUTE = 6,
+    FUNCTION_NODE = 7,
+    FUNCTION_DOC_STRING = 8,
+    FUNCTION_OPSET_IMPORT = 9,
+    FUNCTION_DOMAIN = 10,
+    FUNCTION_ATTRIBUTE_PROTO = 11,
+    FUNCTION_VALUE_INFO = 12,
+    FUNCTION_OVERLOAD = 13,
+    FUNCTION_METADATA_PROPS = 14,
+};
+
+enum {
+    GRAPH_NODE = 1,
+    GRAPH_NAME = 2,
+    GRAPH_INITIALIZER = 5,
+    GRAPH_DOC_STRING = 10,
+    GRAPH_INPUT = 11,
+    GRAPH_OUTPUT = 12,
+    GRAPH_VALUE_INFO = 13,
+    GRAPH_QUANTIZATION_ANNOTATION = 14,
+    GRAPH_SPARSE_INITIALIZER = 15,
+    GRAPH_METADATA_PROPS = 16,
+};
+
+enum {
+    ANNOTATION_TENSOR_NAME = 1,
+    ANNOTATION_PARAMETERS = 2,
+};
+
+enum {
+    NODE_INPUT = 1,
+    NODE_OUTPUT = 2,
+    NODE_NAME = 3,
+    NODE_OP_TYPE = 4,
+    NODE_ATTRIBUTE = 5,
+    NODE_DOC_STRING = 6,
+    NODE_DOMAIN = 7,
+    NODE_OVERLOAD = 8,
+    NODE_METADATA_PROPS = 9,
+    NODE_DEVICE_CONFIGURATIONS = 10,
+};
+
+enum {
+    DEVICE_SHARDING_SPEC = 2,
+};
+
+enum {
+    SHARDING_TENSOR_NAME = 1,
+};
+
+enum {
+    ATTRIBUTE_NAME = 1,
+    ATTRIBUTE_F = 2,
+    ATTRIBUTE_I = 3,
+    ATTRIBUTE_S = 4,
+    ATTRIBUTE_T = 5,
+    ATTRIBUTE_G = 6,
+    ATTRIBUTE_FLOATS = 7,
+    ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_STRINGS = 9,
+    ATTRIBUTE_TENSORS = 10,
+    ATTRIBUTE_GRAPHS = 11,
+    ATTRIBUTE_DOC_STRING = 13,
+    ATTRIBUTE_TP = 14,
+    ATTRIBUTE_TYPE_PROTOS = 15,
+    ATTRIBUTE_TYPE = 20,
+    ATTRIBUTE_REF_ATTR_NAME = 21,
+    ATTRIBUTE_SPARSE_TENSOR = 22,
+    ATTRIBUTE_SPARSE_TENSORS = 23,
+};
+
+enum {
+    VALUE_INFO_NAME = 1,
+    VALUE_INFO_TYPE = 2,
+    VALUE_INFO_DOC_STRING = 3,
+    VALUE_INFO_METADATA_PROPS = 4,
+};
+
+enum {
+    TENSOR_DIMS = 1,
+    TENSOR_DATA_TYPE = 2,
+    TENSOR_SEGMENT = 3,
+    TENSOR_FLOAT_DATA = 4,
+    TENSOR_INT32_DATA = 5,
+    TENSOR_STRING_DATA = 6,
+    TENSOR_INT64_DATA = 7,
+    TENSOR_NAME = 8,
+    TENSOR_RAW_DATA = 9,
+    TENSOR_DOUBLE_DATA = 10,
+    TENSOR_UINT64_DATA = 11,
+    TENSOR_DOC_STRING = 12,
+    TENSOR_EXTERNAL_DATA = 13,
+    TENSOR_DATA_LOCATION = 14,
+    TENSOR_METADATA_PROPS = 16,
+};
+
+enum {
+    SPARSE_VALUES = 1,
+    SPARSE_INDICES = 2,
+    SPARSE_DIMS = 3,
+};
+
+enum {
+    TYPE_TENSOR = 1,
+    TYPE_SEQUENCE = 4,
+    TYPE_MAP = 5,
+    TYPE_DENOTATION = 6,
+    TYPE_OPAQUE = 7,
+    TYPE_SPARSE_TENSOR = 8,
+    TYPE_OPTIONAL = 9,
+};
+
+// Also a sparse tensor's type.
+enum {
+    TENSOR_TYPE_ELEM_TYPE = 1,
+    TENSOR_TYPE_SHAPE = 2,
+};
+
+// A sequence's or an optional's type.
+enum {
+    CONTAINER_TYPE_ELEM_TYPE = 1,
+};
+
+enum {
+    MAP_TYPE_KEY = 1,
+    MAP_TYPE_VALUE = 2,
+};
+
+enum {
+    OPAQUE_TYPE_DOMAIN = 1,
+    OPAQUE_TYPE_NAME = 2,
+};
+
+enum {
+    SHAPE_DIM = 1,
+};
+
+enum {
+    DIM_VALUE = 1,
+    DIM_PARAM = 2,
+    DIM_DENOTATION = 3,
+};
+
+#endif

@@ -1,0 +1,16 @@
+// ONNX's protobuf format.
+#ifndef FORMATS_ONNX_ONNX_H
+#define FORMATS_ONNX_ONNX_H
+
+#include "formats/format.h"
+
+extern const format onnx_format;
+
+// `file` holds a ModelProto and lasts as long as the model. External data is looked for beside
+// its path, and refused if it has none.
+void onnx_read(optp_model *model, const file_view *file);
+
+// Without a path, the whole model goes into `contents`.
+void onnx_write(optp_model *model, destination *to);
+
+#endif
