@@ -18,7 +18,7 @@ string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 add_compile_definitions(_GNU_SOURCE)
 # Tables leave out trailing fields, and nothing is read after a longjmp. Folded constants must not
 # depend on whether the machine fuses a multiply with an add.
-add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+add_compile_options(-Wall -Wextra -Wstrict-prototypes -Wmissing-prototypes -Wvla
   -Wno-missing-field-initializers $<$<C_COMPILER_ID:GNU>:-Wno-clobbered>
   -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 if(OPTPIPE_WERROR)

@@ -10,7 +10,7 @@
 #ifndef OPTPIPE_CONTEXT_H
 #define OPTPIPE_CONTEXT_H
 
-#include "optpipe/api.h"
+#include "optpipe/memory.h"
 
 typedef struct optp_context optp_context;
 
@@ -46,6 +46,9 @@ OPTP_API optp_context *optp_context_create(const optp_allocator *allocator);
 
 // Also frees every model and pipeline of the context that is still alive.
 OPTP_API void optp_context_free(optp_context *context);
+
+// For what must last as long as the context.
+OPTP_API optp_arena *optp_context_arena(optp_context *context);
 
 // Without a callback, the library says nothing.
 OPTP_API void optp_context_set_log(optp_context *context, optp_log_fn *log, void *user);

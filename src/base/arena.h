@@ -24,6 +24,9 @@ void arena_clear(optp_arena *arena);
 // The same, but keeps a chunk for the next use.
 void arena_reset(optp_arena *arena);
 
+// Gives an arena from optp_arena_create another parent.
+void arena_move(optp_arena *arena, optp_arena *new_parent);
+
 // Calls `function` when the arena is cleared, latest first. Defer before acquiring: this can fail.
 void arena_defer(optp_arena *arena, void (*function)(void *), void *argument);
 
@@ -37,6 +40,9 @@ void *arena_copy(optp_arena *arena, const void *bytes, size_t size);
 
 // A copy with a NUL at its end.
 char *arena_string(optp_arena *arena, const char *bytes, size_t size);
+
+// A larger copy of `memory`, which may be freed.
+void *arena_enlarge(optp_arena *arena, void *memory, size_t size, size_t new_size);
 
 // An array with room for one item more than `count`: the same one, or a larger copy. The array
 // must have come from this call, one item at a time.

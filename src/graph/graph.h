@@ -9,10 +9,8 @@
 #include "graph/tensor.h"
 #include "optpipe/build.h"
 
-// Regions may nest this deep, so code may recurse over them.
-enum {
-    MAX_REGION_DEPTH = 64
-};
+// Regions and calls may nest this deep, so code may recurse over them.
+enum { MAX_REGION_DEPTH = 64, MAX_CALL_DEPTH = 64 };
 
 struct optp_use {
     optp_value *value; // NULL in an empty slot
@@ -59,6 +57,7 @@ struct optp_node {
     optp_use *operands;
     optp_value **results;
     optp_attribute *attributes;
+    optp_region *first_region, *last_region;
     int operand_count, result_count, attribute_count, id;
     uint64_t order; // rises along the region
     optp_text extras;
@@ -70,6 +69,7 @@ struct optp_node {
 struct optp_region {
     optp_model *model;
     optp_node *owner;
+    optp_region *next_sibling; // under the same owner
     const char *name;
     int depth;
     optp_value **inputs;
@@ -103,6 +103,7 @@ typedef struct function {
     optp_attribute *parameters; // those without a default have no kind
     int parameter_count;
     unsigned traits; // the impure traits of all that it calls; see functions_summarize
+    int call_depth;  // 1 if it calls no function; -1 while that is being found
 } function;
 
 struct optp_model {
@@ -133,6 +134,9 @@ struct optp_model {
 #define EACH_NODE_IN(node, in_region)                                                              \
     for (optp_node *node = optp_region_first_node(in_region); node; node = optp_node_next(node))
 
+#define EACH_REGION_OF(region, node)                                                               \
+    for (optp_region *region = (node)->first_region; region; region = region->next_sibling)
+
 // Strings that the calls below take must last as long as the model.
 
 // A model with an empty main graph and no imports. It is freed if the innermost public call ends
@@ -143,6 +147,9 @@ optp_model *model_publish(optp_model *model);
 // The version of a domain, or 0. Of two imports of one domain, the later counts, as in runtimes.
 int imports_version(const opset_imports *imports, const char *domain);
 
+// The oldest IR version that goes with an opset.
+int64_t ir_version_for_opset(int opset);
+
 // The op that a node means under these imports. Declare the model's functions first. The strings
 // are copied.
 const optp_op *model_op(optp_model *model, const opset_imports *imports, const char *domain,
@@ -152,6 +159,9 @@ const optp_op *model_op_named(optp_model *model, const char *full_name);
 // A function with an empty body. A second one of the same name fails.
 function *function_declare(optp_model *model, const char *domain, const char *name,
                            const char *overload);
+
+function **model_function_slot(optp_model *model, const char *domain, const char *name,
+                               const char *overload);
 
 // Call once all bodies are read. Fails on recursion.
 void functions_summarize(optp_model *model);
@@ -179,6 +189,9 @@ void node_set_operand(optp_node *node, int index, optp_value *value);
 optp_attribute *node_add_attribute(optp_node *node, const char *name, optp_attribute_kind kind);
 optp_region *attribute_add_region(optp_node *node, optp_attribute *attribute);
 
+// Adds or replaces it, in the form that the signature calls for. False if the tensor does not fit.
+bool node_set_attribute(optp_node *node, const char *name, const optp_tensor *tensor);
+
 // Gives the result of a Constant node its tensor; call once it has its attribute and result.
 void node_expose_constant(optp_node *node);
 
@@ -187,6 +200,16 @@ void node_link(optp_node *node, optp_node *before);
 
 // Takes it out, with its uses and those of the nodes in its regions. Does not allocate.
 void node_erase(optp_node *node);
+
+// These two move a node and leave its uses alone.
+void node_detach(optp_node *node);
+void node_insert(optp_node *node, optp_node *before);
+
+// The next node at any depth under the same root region, or NULL.
+optp_node *node_walk(const optp_node *node);
+
+// How it breaks its op's signature, and the name of the part concerned; NULL if it does not.
+const char *node_signature_fault(const optp_node *node, const char **detail);
 
 // For messages: "Conv 'conv1'", or "Conv that makes 'y'".
 const char *node_describe(optp_arena *arena, const optp_node *node);
@@ -198,6 +221,11 @@ optp_value *weight_create(optp_region *home, const char *name, const optp_tensor
 void weight_link(optp_value *weight);
 void weight_unlink(optp_value *weight);
 
+bool weight_is_linked(const optp_value *weight);
+
+optp_value *value_create(optp_region *region, const char *name);
+void use_link(optp_use *use);
+void use_unlink(optp_use *use);
 void value_set_tensor(optp_value *value, const optp_tensor *tensor);
 void value_replace_uses(optp_value *old_value, optp_value *new_value);
 

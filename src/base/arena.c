@@ -1,0 +1,253 @@
+// Bump allocation from growing chunks. A large allocation has a chunk to itself.
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+
+#include "base/context.h"
+#include "base/text.h"
+
+enum { FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 1 << 20, ALIGNMENT = 8 };
+
+// Under the address sanitizer every allocation is large, so that it sees each one's bounds.
+#ifdef __SANITIZE_ADDRESS__
+enum { LARGE = 1 };
+#else
+enum { LARGE = 64 << 10 };
+#endif
+
+typedef struct chunk {
+    struct chunk *next;
+    size_t shared_size; // 0 in the chunk of one large allocation
+    alignas(max_align_t) char bytes[];
+} chunk;
+
+typedef struct cleanup {
+    struct cleanup *next;
+    void (*function)(void *);
+    void *argument;
+} cleanup;
+
+void arena_init(optp_arena *arena, optp_context *context)
+{
+    *arena = (optp_arena){.context = context, .next_chunk_size = FIRST_CHUNK};
+}
+
+static void release(const optp_arena *arena, void *memory)
+{
+    const optp_allocator *allocator = &arena->context->allocator;
+    allocator->release(allocator->user, memory);
+}
+
+static void *acquire(const optp_arena *arena, size_t size)
+{
+    const optp_allocator *allocator = &arena->context->allocator;
+    void *memory = size < PTRDIFF_MAX ? allocator->allocate(allocator->user, size) : NULL;
+    if (!memory)
+        optp_set_error(arena->context, OPTP_OUT_OF_MEMORY, "out of memory");
+    return memory;
+}
+
+static void *allocate_in_new_chunk(optp_arena *arena, size_t size)
+{
+    size_t shared_size = 0;
+    if (size < LARGE)
+        shared_size = size > arena->next_chunk_size ? size : arena->next_chunk_size;
+    chunk *added = acquire(arena, sizeof(chunk) + (shared_size ? shared_size : size));
+    if (!added)
+        return NULL;
+    added->next = arena->chunks;
+    added->shared_size = shared_size;
+    arena->chunks = added;
+    if (shared_size) {
+        arena->free = added->bytes + size;
+        arena->room = shared_size - size;
+        if (arena->next_chunk_size < LARGEST_CHUNK)
+            arena->next_chunk_size *= 2;
+    }
+    return memset(added->bytes, 0, size);
+}
+
+void *optp_allocate(optp_arena *arena, size_t count, size_t item_size)
+{
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX)
+        size = PTRDIFF_MAX;
+    if (size < LARGE)
+        size = size ? (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
+    if (size > arena->room || size >= LARGE)
+        return allocate_in_new_chunk(arena, size);
+    void *memory = arena->free;
+    arena->free += size;
+    arena->room -= size;
+    return memset(memory, 0, size);
+}
+
+static void release_all_but(optp_arena *arena, const chunk *kept)
+{
+    while (arena->first_child)
+        optp_arena_free(arena->first_child);
+    for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
+        arena->cleanups->function(arena->cleanups->argument);
+    while (arena->chunks) {
+        chunk *first = arena->chunks;
+        arena->chunks = first->next;
+        if (first != kept)
+            release(arena, first);
+    }
+    arena->room = 0;
+}
+
+void arena_clear(optp_arena *arena)
+{
+    release_all_but(arena, NULL);
+}
+
+void arena_reset(optp_arena *arena)
+{
+    chunk *kept = arena->chunks;
+    while (kept && !kept->shared_size)
+        kept = kept->next;
+    release_all_but(arena, kept);
+    if (kept) {
+        kept->next = NULL;
+        arena->chunks = kept;
+        arena->free = kept->bytes;
+        arena->room = kept->shared_size;
+    }
+}
+
+static void detach(optp_arena *arena)
+{
+    if (arena->previous_sibling)
+        arena->previous_sibling->next_sibling = arena->next_sibling;
+    else
+        arena->parent->first_child = arena->next_sibling;
+    if (arena->next_sibling)
+        arena->next_sibling->previous_sibling = arena->previous_sibling;
+}
+
+static void attach(optp_arena *arena, optp_arena *parent)
+{
+    arena->parent = parent;
+    arena->previous_sibling = NULL;
+    arena->next_sibling = parent->first_child;
+    if (parent->first_child)
+        parent->first_child->previous_sibling = arena;
+    parent->first_child = arena;
+}
+
+optp_arena *optp_arena_create(optp_arena *parent)
+{
+    optp_arena *arena = parent ? acquire(parent, sizeof *arena) : NULL;
+    if (arena) {
+        arena_init(arena, parent->context);
+        attach(arena, parent);
+    }
+    return arena;
+}
+
+void optp_arena_free(optp_arena *arena)
+{
+    if (!arena)
+        return;
+    arena_clear(arena);
+    detach(arena);
+    release(arena, arena);
+}
+
+void arena_move(optp_arena *arena, optp_arena *new_parent)
+{
+    detach(arena);
+    attach(arena, new_parent);
+}
+
+void arena_defer(optp_arena *arena, void (*function)(void *), void *argument)
+{
+    cleanup *added = OPTP_NEW(arena, cleanup, 1);
+    *added = (cleanup){arena->cleanups, function, argument};
+    arena->cleanups = added;
+}
+
+static chunk *take_large_chunk(optp_arena *arena, const void *memory)
+{
+    for (chunk **link = &arena->chunks; *link; link = &(*link)->next) {
+        chunk *found = *link;
+        if (found->bytes == memory && !found->shared_size) {
+            *link = found->next;
+            return found;
+        }
+    }
+    return NULL;
+}
+
+bool arena_adopt(optp_arena *to, optp_arena *from, const void *memory)
+{
+    chunk *moved = take_large_chunk(from, memory);
+    if (moved) {
+        moved->next = to->chunks;
+        to->chunks = moved;
+    }
+    return moved;
+}
+
+void arena_discard(optp_arena *arena, const void *memory)
+{
+    chunk *found = take_large_chunk(arena, memory);
+    if (found)
+        release(arena, found);
+}
+
+void *arena_copy(optp_arena *arena, const void *bytes, size_t size)
+{
+    void *copy = optp_allocate(arena, size, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *arena_string(optp_arena *arena, const char *bytes, size_t size)
+{
+    char *copy = optp_allocate(arena, size + 1, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+void *arena_enlarge(optp_arena *arena, void *memory, size_t size, size_t new_size)
+{
+    void *larger = optp_allocate(arena, new_size, 1);
+    if (size)
+        memcpy(larger, memory, size);
+    if (size >= LARGEST_CHUNK)
+        arena_discard(arena, memory);
+    return larger;
+}
+
+void *arena_grow(optp_arena *arena, void *items, int count, size_t item_size)
+{
+    // The capacity is not stored: it is the next power of two.
+    if (count & (count - 1))
+        return items;
+    size_t size = (size_t)count * item_size;
+    return arena_enlarge(arena, items, size, count ? 2 * size : item_size);
+}
+
+void optp_list_add(optp_arena *arena, optp_list *list, const void *item)
+{
+    if (list->count == list->capacity) {
+        ENTER_API(arena->context, );
+        size_t capacity = list->capacity ? 2 * (size_t)list->capacity : 8;
+        list->items = arena_enlarge(arena, list->items, (size_t)list->count * sizeof(void *),
+                                    capacity * sizeof(void *));
+        list->capacity = (int)capacity;
+    }
+    list->items[list->count++] = (void *)item;
+}
+
+char *optp_format(optp_arena *arena, const char *format, ...)
+{
+    ENTER_API(arena->context, NULL);
+    string_builder string = {.arena = arena};
+    va_list arguments;
+    va_start(arguments, format);
+    string_vprintf(&string, format, arguments);
+    va_end(arguments);
+    return string.bytes;
+}

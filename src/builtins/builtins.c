@@ -1,0 +1,24 @@
+// Fills a new context with everything that comes with optpipe.
+#include "builtins/builtins.h"
+
+#include "base/context.h"
+#include "formats/format.h"
+
+static bool register_builtins(optp_context *context)
+{
+    ENTER_API(context, false);
+    register_onnx_checkpoints(context);
+    for (const behaviour_table *const *family = builtin_families; *family; family++)
+        optp_register_behaviours(context, (*family)->behaviours, (*family)->count);
+    register_formats(context);
+    return true;
+}
+
+optp_context *optp_context_create(const optp_allocator *allocator)
+{
+    optp_context *context = context_create_bare(allocator);
+    if (register_builtins(context))
+        return context;
+    optp_context_free(context);
+    return NULL;
+}

@@ -1,0 +1,14 @@
+// The tables that the build generates from the source tree.
+#ifndef BUILTINS_BUILTINS_H
+#define BUILTINS_BUILTINS_H
+
+#include "ops/ops.h"
+
+typedef struct {
+    const char *name;
+    const char *text;
+} builtin_file;
+
+extern const behaviour_table *const builtin_families[];
+
+#endif
