@@ -53,7 +53,7 @@ def format_default(value: object) -> str:
 
 
 def format_attribute(attribute: OpSchema.Attribute) -> str:
-    kind = onnx.AttributeProto.AttributeType.Name(int(attribute.type)).lower().replace("_proto", "")
+    kind = str(attribute.type).removeprefix("AttrType.").lower().replace("_proto", "")
     if attribute.default_value.type:
         return f"{attribute.name}:{kind}={format_default(onnx.helper.get_attribute_value(attribute.default_value))}"
     return f"{attribute.name}{'' if attribute.required else '?'}:{kind}"

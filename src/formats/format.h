@@ -12,6 +12,10 @@ typedef struct {
     optp_external_data external_data;
     rope contents;
 
+    // An outline is for showing: a tensor with more than `max_elements` is written without them.
+    bool outline;
+    int64_t max_elements;
+
     // A second file, under a name that is free. It is put in place first.
     const char *data_path;
     rope data;
