@@ -79,6 +79,7 @@ OPTP_API int optp_output_count(const optp_call *call);
 OPTP_API bool optp_has_output(const optp_call *call, int index);
 
 // These four do nothing for a result that the node lacks. Each unknown dim becomes a new symbol.
+// optp_set_type takes the contents too only in a node that has regions.
 OPTP_API void optp_set_dtype(optp_call *call, int index, optp_dtype dtype);
 OPTP_API void optp_set_shape(optp_call *call, int index, int rank, const optp_dim *dims);
 OPTP_API void optp_set_type(optp_call *call, int index, const optp_type *type);

@@ -22,6 +22,17 @@ int dim_level(optp_dim dim)
     return dim.expr ? dim.expr->level : LEVEL_INPUT;
 }
 
+bool dim_is_simpler(optp_dim a, optp_dim b)
+{
+    if (optp_dim_is_unknown(a) || !b.expr)
+        return false;
+    if (optp_dim_is_unknown(b) || !a.expr)
+        return true;
+    if (a.expr->level != b.expr->level)
+        return a.expr->level < b.expr->level;
+    return a.expr->size < b.expr->size;
+}
+
 // Polynomials: dims being worked on. The constant is a term without atoms, and so comes last.
 
 typedef struct {

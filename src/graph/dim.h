@@ -20,6 +20,9 @@ optp_dim dim_anonymous(optp_model *model, int value_id, int axis, int level);
 // The highest level among its symbols.
 int dim_level(optp_dim dim);
 
+// Of two spellings of one number, whether `a` is the one to keep.
+bool dim_is_simpler(optp_dim a, optp_dim b);
+
 // Adds the symbols that it is made of to `symbols`, until there are `room`. Returns the new count.
 int dim_collect_symbols(optp_dim dim, optp_dim *symbols, int count, int room);
 

@@ -1,0 +1,133 @@
+// Inferring a whole model: sweeps in graph order, repeated while they learn facts, and trials that
+// rule out empty inputs.
+#include "base/error.h"
+#include "infer/sweep.h"
+
+enum {
+    MAX_SWEEPS = 5,
+    MAX_TRIALS = 8,
+};
+
+static inference *inference_of(optp_model *model)
+{
+    if (!model->inference) {
+        inference state = {model, optp_arena_create(model->arena)};
+        state.failed_trials = optp_map_create(model->arena);
+        model->inference = arena_copy(model->arena, &state, sizeof state);
+    }
+    return model->inference;
+}
+
+static void begin_sweep(inference *state)
+{
+    arena_reset(state->types);
+    survey_input_names(state);
+    state->nested_work = 1000000 + 8 * (int64_t)state->model->node_id_limit;
+    state->rejected = false;
+    state->doubt_count = 0;
+}
+
+// Graphs beside the main one are called with other arguments each time, like regions.
+static void sweep(inference *state)
+{
+    const optp_list *graphs = &state->model->graphs;
+    begin_sweep(state);
+    for (int i = 0; i < graphs->count; i++) {
+        place at = {state, NULL, LEVEL_GRAPH + (i > 0), i == 0};
+        infer_from_declared_inputs(&at, graphs->items[i], true);
+    }
+}
+
+static void sweep_until_settled(inference *state, bool stop_at_rejection)
+{
+    for (int i = 0; i < MAX_SWEEPS; i++) {
+        int fact_count = dim_fact_count(state->model);
+        sweep(state);
+        if (fact_count == dim_fact_count(state->model) || (stop_at_rejection && state->rejected))
+            return;
+    }
+}
+
+void call_doubt_zero(optp_call *call, optp_dim dim)
+{
+    if (!call->place)
+        return;
+    inference *state = call->place->state;
+    optp_dim symbols[MAX_DOUBTS];
+    int count = dim_collect_symbols(dim, symbols, 0, MAX_DOUBTS);
+    for (int i = 0; i < count; i++)
+        if (dim_level(symbols[i]) == LEVEL_INPUT && !optp_dim_is_positive(symbols[i]))
+            state->doubt_count =
+                dim_collect_symbols(symbols[i], state->doubts, state->doubt_count, MAX_DOUBTS);
+}
+
+// Whether some node is sure to fail if the symbol is 0.
+static bool cannot_be_zero(inference *state, optp_dim symbol)
+{
+    int fact_count = dim_fact_count(state->model);
+    bool impossible = !dim_learn_equal(symbol, optp_dim_of(0));
+    if (!impossible)
+        sweep_until_settled(state, true);
+    dim_keep_first_facts(state->model, fact_count);
+    return impossible || state->rejected;
+}
+
+// Settles the first doubt that it can. Returns whether it tried any, which spoils the types.
+static bool try_doubts(inference *state, int *trials_left)
+{
+    const inference before = *state;
+    int trials_before = *trials_left;
+    void *stamp = (void *)(intptr_t)(dim_fact_count(state->model) + 1);
+    for (int i = 0; i < before.doubt_count && *trials_left; i++) {
+        optp_dim symbol = before.doubts[i];
+        void **failed_at = optp_map_slot(state->failed_trials, &symbol.expr, sizeof symbol.expr);
+        if (*failed_at == stamp)
+            continue;
+        --*trials_left;
+        if (cannot_be_zero(state, symbol)) {
+            dim_learn_at_most(optp_dim_of(1), symbol);
+            break;
+        }
+        *failed_at = stamp;
+    }
+    return *trials_left < trials_before;
+}
+
+void infer_model(optp_model *model, bool forget_facts)
+{
+    inference *state = inference_of(model);
+    if (forget_facts) {
+        dim_keep_first_facts(model, 0);
+        state->failed_trials = optp_map_create(model->arena);
+    }
+    dim_keep_input_facts(model);
+    int trials_left = MAX_TRIALS;
+    do
+        sweep_until_settled(state, false);
+    while (!state->rejected && try_doubts(state, &trials_left));
+}
+
+bool infer_node(optp_node *node)
+{
+    inference *state = inference_of(node->region->model);
+    if (!state->names)
+        begin_sweep(state);
+    const optp_region *root = node->region;
+    while (root->owner)
+        root = root->owner->region;
+    bool is_beside = root != optp_model_graph(state->model);
+    place at = {state, NULL, LEVEL_GRAPH + is_beside + node->region->depth};
+    return infer_results(&at, node, true);
+}
+
+const optp_type *infer_merged(optp_model *model, const optp_type *preferred, const optp_type *other)
+{
+    return merged_type(inference_of(model)->types, preferred, other);
+}
+
+bool optp_model_infer(optp_model *model)
+{
+    ENTER_API(model ? model->context : NULL, false);
+    infer_model(model, false);
+    return true;
+}

@@ -1,0 +1,139 @@
+// Inferring the results of one node.
+#include "infer/sweep.h"
+
+// Gives each unknown dim the symbol of its own axis, so that what follows can relate to it.
+static void name_unknown_dims(const place *at, optp_type *type, const optp_value *value, int level)
+{
+    optp_dim *dims = (optp_dim *)type->dims;
+    for (int i = 0; i < type->rank; i++) {
+        if (!optp_dim_is_unknown(dims[i]))
+            continue;
+        if (type->kind == OPTP_TYPE_TENSOR)
+            dims[i] = dim_resolved(dim_anonymous(at->state->model, value->id, i, level));
+        else
+            type->rank = OPTP_UNRANKED;
+    }
+}
+
+void infer_input(const place *at, optp_value *input, const optp_type *type)
+{
+    optp_type *own = type_copy(at->state->types, type);
+    name_unknown_dims(at, own, input, at->level == LEVEL_GRAPH ? LEVEL_INPUT : at->level);
+    input->type = own;
+}
+
+void infer_from_declared_inputs(const place *at, optp_region *region, bool shapes)
+{
+    for (int i = 0; i < region->input_count; i++) {
+        optp_value *input = region->inputs[i];
+        optp_type type = believed_type(at, input->label.declared, shapes);
+        if (type.kind == OPTP_TYPE_UNKNOWN && input->tensor)
+            type = (optp_type){OPTP_TYPE_TENSOR, input->tensor->dtype, OPTP_UNRANKED};
+        infer_input(at, input, &type);
+    }
+    EACH_NODE_IN (node, region)
+        infer_results(at, node, false);
+}
+
+static bool says_the_same(const optp_type *a, const optp_type *b)
+{
+    if (!a || a->kind != b->kind || a->dtype != b->dtype || a->rank != b->rank ||
+        a->contents != b->contents || a->rounded != b->rounded || a->item != b->item || a->notes)
+        return false;
+    for (int i = 0; i < a->rank; i++)
+        if (!optp_dim_equal(a->dims[i], b->dims[i]))
+            return false;
+    return true;
+}
+
+// Most results have the type of an operand, and share its record.
+static const optp_type *lasting_type(optp_call *call, int index)
+{
+    const optp_type *stated = &call->results[index].type;
+    for (int i = 0; i < call->node->operand_count && i < 2; i++)
+        if (says_the_same(call->inputs[i], stated))
+            return call->inputs[i];
+    optp_type *type = type_copy(call->arena, stated);
+    name_unknown_dims(call->place, type, call->node->results[index], call->place->level);
+    return type;
+}
+
+// Where nothing can be inferred, the file is believed; elsewhere, only on a dtype that is missing.
+static void fill_from_declaration(optp_call *call, int index, bool has_rule)
+{
+    optp_type *stated = &call->results[index].type;
+    if (has_rule && (stated->dtype != OPTP_UNDEFINED || stated->item))
+        return;
+    const place *at = call->place;
+    bool shapes = !has_rule && !at->state->model->inputs_overridden;
+    optp_type declared = believed_type(at, declaration_of(call->node->results[index]), shapes);
+    *stated = *merged_type(call->arena, stated, &declared);
+}
+
+static void apply_rule(optp_call *call)
+{
+    const optp_op *op = call->node->op;
+    if (op->function) {
+        infer_function_call(call);
+    } else if (op->signature) {
+        call_apply_signature(call, false);
+        if (op->behaviour && op->behaviour->infer)
+            op->behaviour->infer(call);
+    }
+}
+
+// Nothing is learned from a node that a runtime is free to skip.
+static bool is_read(const optp_node *node)
+{
+    for (int i = 0; i < node->result_count; i++)
+        if (node->results[i] && node->results[i]->use_count)
+            return true;
+    return false;
+}
+
+static void state_results(optp_call *call, bool bound)
+{
+    const optp_node *node = call->node;
+    for (int i = 0; i < node->operand_count; i++)
+        if (node->operands[i].value)
+            call->inputs[i] = optp_value_type(node->operands[i].value);
+    call->learns = call->place->always_runs && is_read(node);
+
+    bool has_rule = node->op->function || (node->op->behaviour && node->op->behaviour->infer);
+    bool finished = bound && call_attempt(call, apply_rule);
+    call->place->state->rejected |= call->rejected && call->learns;
+    if (node->attribute_count)
+        infer_remaining_regions(call, finished, has_rule);
+    if (finished && !node->op->function)
+        infer_contents(call);
+    for (int i = 0; i < node->result_count; i++)
+        if (node->results[i])
+            fill_from_declaration(call, i, has_rule);
+}
+
+bool infer_results(const place *at, optp_node *node, bool refine)
+{
+    if (node->result_count == 1 && node->results[0] && node->results[0]->tensor)
+        return false;
+    optp_arena *arena = at->state->types;
+    const optp_node *bound = node_bound_to(arena, node, at->caller);
+    optp_budget budget = {.steps = 1e7, .bytes = 64e6};
+    optp_call call;
+    call_begin(&call, bound ? bound : node, arena, &budget);
+    call.place = at;
+    state_results(&call, bound);
+
+    bool changed = false;
+    for (int i = 0; i < node->result_count; i++) {
+        optp_value *result = node->results[i];
+        if (!result)
+            continue;
+        const optp_type *type = lasting_type(&call, i);
+        if (refine)
+            type = merged_type(arena, result->type, type);
+        changed |= type != result->type;
+        result->type = type;
+    }
+    call_end(&call);
+    return changed;
+}
