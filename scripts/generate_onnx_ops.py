@@ -75,9 +75,9 @@ def format_signature(schema: OpSchema) -> str:
     return f"{', '.join(inputs)} -> {', '.join(outputs)}; {', '.join(attributes)}; {', '.join(variables)}".strip()
 
 
-def write_table(name: str, rows: list[tuple[str | int, ...]]) -> None:
+def write_table(name: str, rows: list[tuple[str | int, ...]], banner: str = BANNER) -> None:
     lines = [f"{{{', '.join(map(json.dumps, row))}}},\n" for row in rows]
-    (GENERATED / name).write_text(BANNER + "".join(lines))
+    (GENERATED / name).write_text(banner + "".join(lines))
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ static bool register_builtins(optp_context *context)
 {
     ENTER_API(context, false);
     register_onnx_checkpoints(context);
+    register_vendor_checkpoints(context);
     for (const behaviour_table *const *family = builtin_families; *family; family++)
         optp_register_behaviours(context, (*family)->behaviours, (*family)->count);
     register_formats(context);

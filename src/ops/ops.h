@@ -18,4 +18,7 @@ typedef struct {
 // Checkpoints of the standard domains, with their changes of behaviour.
 void register_onnx_checkpoints(optp_context *context);
 
+// Checkpoints of the common ops of ONNX Runtime.
+void register_vendor_checkpoints(optp_context *context);
+
 #endif
