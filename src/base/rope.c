@@ -8,56 +8,56 @@ enum {
     PIECE_SIZE = 2 << 20, // bounds the memory that copying from file to file takes
 };
 
-static void make_room(rope *rope, size_t size)
+static void make_room(rope *self, size_t size)
 {
-    size_t capacity = 2 * (rope->own_size + size) + 4096;
-    char *larger = OPTP_NEW(rope->arena, char, capacity);
-    if (rope->own) {
-        memcpy(larger, rope->own, rope->own_size);
-        arena_discard(rope->arena, rope->own);
+    size_t capacity = 2 * (self->own_size + size) + 4096;
+    char *larger = OPTP_NEW(self->arena, char, capacity);
+    if (self->own) {
+        memcpy(larger, self->own, self->own_size);
+        arena_discard(self->arena, self->own);
     }
-    rope->own = larger;
-    rope->capacity = capacity;
+    self->own = larger;
+    self->capacity = capacity;
 }
 
-void rope_add(rope *rope, const void *bytes, size_t size)
+void rope_add(rope *self, const void *bytes, size_t size)
 {
     if (size == 0)
         return;
-    if (size > rope->capacity - rope->own_size)
-        make_room(rope, size);
-    memcpy(rope->own + rope->own_size, bytes, size);
-    rope->own_size += size;
+    if (size > self->capacity - self->own_size)
+        make_room(self, size);
+    memcpy(self->own + self->own_size, bytes, size);
+    self->own_size += size;
 }
 
-void rope_borrow(rope *rope, const void *bytes, size_t size, const file_view *file)
+void rope_borrow(rope *self, const void *bytes, size_t size, const file_view *file)
 {
     if (size < SMALLEST_LOAN) {
-        rope_add(rope, bytes, size);
+        rope_add(self, bytes, size);
         return;
     }
-    *APPEND(rope->arena, rope->loans, rope->loan_count) =
-        (rope_loan){rope->own_size, {bytes, size}, file};
-    rope->loaned_size += size;
+    *APPEND(self->arena, self->loans, self->loan_count) =
+        (rope_loan){self->own_size, {bytes, size}, file};
+    self->loaned_size += size;
 }
 
-void rope_insert(rope *rope, size_t at, const void *bytes, size_t size)
+void rope_insert(rope *self, size_t at, const void *bytes, size_t size)
 {
-    size_t moved = rope->own_size - at;
-    rope_add(rope, bytes, size);
-    memmove(rope->own + at + size, rope->own + at, moved);
-    memcpy(rope->own + at, bytes, size);
-    for (int i = rope->loan_count - 1; i >= 0 && rope->loans[i].at >= at; i--)
-        rope->loans[i].at += size;
+    size_t moved = self->own_size - at;
+    rope_add(self, bytes, size);
+    memmove(self->own + at + size, self->own + at, moved);
+    memcpy(self->own + at, bytes, size);
+    for (int i = self->loan_count - 1; i >= 0 && self->loans[i].at >= at; i--)
+        self->loans[i].at += size;
 }
 
-void rope_visit(const rope *rope, void (*visit)(void *user, optp_text piece), void *user)
+void rope_visit(const rope *self, void (*visit)(void *user, optp_text piece), void *user)
 {
     size_t shown = 0;
-    for (int i = 0; i < rope->loan_count; i++) {
-        const rope_loan *loan = &rope->loans[i];
+    for (int i = 0; i < self->loan_count; i++) {
+        const rope_loan *loan = &self->loans[i];
         if (loan->at > shown)
-            visit(user, (optp_text){rope->own + shown, loan->at - shown});
+            visit(user, (optp_text){self->own + shown, loan->at - shown});
         shown = loan->at;
         for (size_t done = 0; done < loan->run.size; done += PIECE_SIZE) {
             size_t left = loan->run.size - done;
@@ -66,8 +66,8 @@ void rope_visit(const rope *rope, void (*visit)(void *user, optp_text piece), vo
             file_release(loan->file, piece.bytes, piece.size);
         }
     }
-    if (rope->own_size > shown)
-        visit(user, (optp_text){rope->own + shown, rope->own_size - shown});
+    if (self->own_size > shown)
+        visit(user, (optp_text){self->own + shown, self->own_size - shown});
 }
 
 static void copy_piece(void *user, optp_text piece)
@@ -77,8 +77,8 @@ static void copy_piece(void *user, optp_text piece)
     *to += piece.size;
 }
 
-void rope_copy(const rope *rope, void *to)
+void rope_copy(const rope *self, void *to)
 {
     char *next = to;
-    rope_visit(rope, copy_piece, (void *)&next);
+    rope_visit(self, copy_piece, (void *)&next);
 }

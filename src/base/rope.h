@@ -22,24 +22,24 @@ typedef struct rope {
     uint64_t loaned_size;
 } rope;
 
-static inline uint64_t rope_size(const rope *rope)
+static inline uint64_t rope_size(const rope *self)
 {
-    return rope->own_size + rope->loaned_size;
+    return self->own_size + self->loaned_size;
 }
 
-void rope_add(rope *rope, const void *bytes, size_t size);
+void rope_add(rope *self, const void *bytes, size_t size);
 
 // The same for bytes that outlast the rope, which are not copied unless they are few. `file` is
 // the one that they lie in, or NULL.
-void rope_borrow(rope *rope, const void *bytes, size_t size, const file_view *file);
+void rope_borrow(rope *self, const void *bytes, size_t size, const file_view *file);
 
 // Inserts bytes after the first `at` of its own, ahead of any run that was borrowed there.
-void rope_insert(rope *rope, size_t at, const void *bytes, size_t size);
+void rope_insert(rope *self, size_t at, const void *bytes, size_t size);
 
 // Shows all of it, in order and in pieces, and releases the pages of files behind it.
-void rope_visit(const rope *rope, void (*visit)(void *user, optp_text piece), void *user);
+void rope_visit(const rope *self, void (*visit)(void *user, optp_text piece), void *user);
 
 // `to` has room for rope_size bytes.
-void rope_copy(const rope *rope, void *to);
+void rope_copy(const rope *self, void *to);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "formats/onnx/onnx.h"
 
-static const format *const builtin_formats[] = {
+static const struct format *const builtin_formats[] = {
     &onnx_format,
 };
 
@@ -19,15 +19,15 @@ static const char *format_names(optp_context *context)
 {
     string_builder names = {.arena = scratch(context)};
     for (int i = 0; i < context->formats.entries.count; i++) {
-        const format *format = context->formats.entries.items[i];
+        const struct format *format = context->formats.entries.items[i];
         string_printf(&names, "%s.%s", i ? ", " : "", format->name);
     }
     return string_text(&names);
 }
 
-const format *format_named(optp_context *context, const char *name)
+const struct format *format_named(optp_context *context, const char *name)
 {
-    const format *found = registry_find(&context->formats, name);
+    const struct format *found = registry_find(&context->formats, name);
     if (!found && !*name)
         fail(context, OPTP_BAD_CONFIG, "the name has no extension to tell the format by: %s",
              format_names(context));
@@ -37,7 +37,7 @@ const format *format_named(optp_context *context, const char *name)
     return found;
 }
 
-bool format_fits(const format *format, const optp_model *model)
+bool format_fits(const struct format *format, const optp_model *model)
 {
     // A model that a host built is made of the standard ops.
     const char *dialect = model->format ? model->format->dialect : onnx_format.dialect;

@@ -24,7 +24,7 @@ typedef struct {
     optp_list obsolete;
 } destination;
 
-typedef struct format {
+struct format {
     const char *name; // as its files end
 
     // Formats of one dialect share their ops, `extras` and `format_data`, and only they convert
@@ -38,15 +38,15 @@ typedef struct format {
 
     // For optp_model_print, which takes the first format that has one and fits the model's dialect.
     void (*print)(optp_model *model, int64_t max_elements, rope *text);
-} format;
+};
 
 // The built-in formats.
 void register_formats(optp_context *context);
 
 // Fails, naming the formats that there are, if there is no such one.
-const format *format_named(optp_context *context, const char *name);
+const struct format *format_named(optp_context *context, const char *name);
 
 // Whether the model can be written in this format.
-bool format_fits(const format *format, const optp_model *model);
+bool format_fits(const struct format *format, const optp_model *model);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "formats/format.h"
 
-static optp_model *read_model(optp_model *model, const format *format, const file_view *file)
+static optp_model *read_model(optp_model *model, const struct format *format, const file_view *file)
 {
     if (file->size == 0)
         fail(model->context, OPTP_BAD_MODEL, "the %s is empty", file->path ? "file" : "buffer");
@@ -14,7 +14,7 @@ static optp_model *read_model(optp_model *model, const format *format, const fil
     return model_publish(model);
 }
 
-static const format *format_for(optp_context *context, const char *path, const char *name)
+static const struct format *format_for(optp_context *context, const char *path, const char *name)
 {
     return format_named(context, name ? name : path_extension(path));
 }
@@ -41,7 +41,7 @@ optp_model *optp_model_load_buffer(optp_context *context, const void *bytes, siz
     return read_model(model, format_named(context, format ? format : "onnx"), file);
 }
 
-static destination write_model(optp_model *model, const format *format, const char *path,
+static destination write_model(optp_model *model, const struct format *format, const char *path,
                                optp_external_data external_data)
 {
     if (!format_fits(format, model))
@@ -122,7 +122,7 @@ bool optp_model_print(optp_model *model, int64_t max_elements, optp_buffer *buff
     ENTER_API(model ? model->context : NULL, false);
     const optp_list *formats = &model->context->formats.entries;
     for (int i = 0; i < formats->count; i++) {
-        const format *format = formats->items[i];
+        const struct format *format = formats->items[i];
         if (format->print && format_fits(format, model)) {
             rope text = {.arena = scratch(model->context)};
             format->print(model, max_elements, &text);

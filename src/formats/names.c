@@ -3,26 +3,26 @@
 
 #include "base/text.h"
 
-void scope_define(name_scope *scope, optp_value *value)
+void scope_define(name_scope *names, optp_value *value)
 {
     const char *name = value->label.name;
-    void **slot = optp_map_slot(scope->values, name, strlen(name));
+    void **slot = optp_map_slot(names->values, name, strlen(name));
     if (*slot)
         fail(value->region->model->context, OPTP_BAD_MODEL, "the value '%s' is defined twice",
              name);
     *slot = value;
 }
 
-optp_value *scope_find_local(const name_scope *scope, const char *name)
+optp_value *scope_find_local(const name_scope *names, const char *name)
 {
-    return optp_map_get(scope->values, name, strlen(name));
+    return optp_map_get(names->values, name, strlen(name));
 }
 
-optp_value *scope_find(const name_scope *scope, const char *name)
+optp_value *scope_find(const name_scope *names, const char *name)
 {
     optp_value *value = NULL;
-    for (; scope && !value; scope = scope->outer)
-        value = scope_find_local(scope, name);
+    for (; names && !value; names = names->outer)
+        value = scope_find_local(names, name);
     return value;
 }
 
@@ -59,7 +59,7 @@ typedef struct {
     int refused_count;
 } name_pool;
 
-struct layout {
+struct model_layout {
     optp_arena *arena;
     optp_model *model;
     layout_options options;
@@ -70,15 +70,16 @@ struct layout {
 };
 
 // NULL for a region that has been erased.
-static region_layout *layout_of(const layout *layout, const optp_region *region)
+static region_layout *layout_of(const model_layout *layout, const optp_region *region)
 {
     return optp_map_get(layout->regions, (const void *)&region, sizeof(void *));
 }
 
-static void add_region(layout *layout, const optp_region *region, region_layout *outer)
+static void add_region(model_layout *layout, const optp_region *region, region_layout *outer)
 {
     region_layout *self = OPTP_NEW(layout->arena, region_layout, 1);
-    *self = (region_layout){region, outer, outer ? outer->root : self, outer ? outer->depth + 1 : 0};
+    *self =
+        (region_layout){region, outer, outer ? outer->root : self, outer ? outer->depth + 1 : 0};
     self->outputs = OPTP_NEW(layout->arena, output_layout, region->sink.operand_count);
     *optp_map_slot(layout->regions, (const void *)&region, sizeof(void *)) = self;
     EACH_NODE_IN (node, region)
@@ -99,7 +100,8 @@ static region_layout *common_ancestor(region_layout *a, region_layout *b)
 }
 
 // Widens the weight's place in this region's root, and lists the root if it is new.
-static void cover(layout *layout, const optp_value *weight, region_layout *region, optp_list *roots)
+static void cover(model_layout *layout, const optp_value *weight, region_layout *region,
+                  optp_list *roots)
 {
     if (!region)
         return;
@@ -113,7 +115,7 @@ static void cover(layout *layout, const optp_value *weight, region_layout *regio
 }
 
 // `roots` is only room to work in.
-static void place_weight(layout *layout, const optp_value *weight, optp_list *roots)
+static void place_weight(model_layout *layout, const optp_value *weight, optp_list *roots)
 {
     region_layout *home = layout_of(layout, weight->region);
     roots->count = 0;
@@ -132,10 +134,10 @@ static void place_weight(layout *layout, const optp_value *weight, optp_list *ro
     }
 }
 
-layout *layout_create(optp_arena *arena, optp_model *model, const layout_options *options)
+model_layout *layout_create(optp_arena *arena, optp_model *model, const layout_options *options)
 {
-    layout *self = OPTP_NEW(arena, layout, 1);
-    *self = (layout){arena, model, *options, optp_map_create(arena)};
+    model_layout *self = OPTP_NEW(arena, model_layout, 1);
+    *self = (model_layout){arena, model, *options, optp_map_create(arena)};
     if (!options->as_read) {
         self->values = OPTP_NEW(arena, value_layout, model->value_id_limit);
         self->node_names = OPTP_NEW(arena, const char *, model->node_id_limit);
@@ -183,17 +185,17 @@ static void settle_names(name_pool *pool, optp_arena *arena)
     }
 }
 
-static void name_value(layout *layout, const optp_value *value, const char *wanted)
+static void name_value(model_layout *layout, const optp_value *value, const char *wanted)
 {
     request_name(&layout->value_pool, wanted, &layout->values[value->id].name);
 }
 
-static void own_value(layout *layout, const region_layout *region, const optp_value *value)
+static void own_value(model_layout *layout, const region_layout *region, const optp_value *value)
 {
     layout->values[value->id] = (value_layout){.owner = region};
 }
 
-static void own_values(layout *layout, const region_layout *self)
+static void own_values(model_layout *layout, const region_layout *self)
 {
     for (int i = 0; i < self->weights.count; i++)
         own_value(layout, self, self->weights.items[i]);
@@ -206,7 +208,7 @@ static void own_values(layout *layout, const region_layout *self)
 }
 
 // `listed` has the first output of each name. An output that is not copied has no name of its own.
-static void name_output(layout *layout, region_layout *self, int index, optp_map *listed)
+static void name_output(model_layout *layout, region_layout *self, int index, optp_map *listed)
 {
     const optp_region *region = self->region;
     optp_value *value = region->sink.operands[index].value;
@@ -234,14 +236,14 @@ static void name_output(layout *layout, region_layout *self, int index, optp_map
     }
 }
 
-static void name_unless_named(layout *layout, const optp_value *value)
+static void name_unless_named(model_layout *layout, const optp_value *value)
 {
     if (value && !layout->values[value->id].name)
         name_value(layout, value, value->label.name);
 }
 
 // A region's names come before those of the regions within it.
-static void name_region(layout *layout, const optp_region *region)
+static void name_region(model_layout *layout, const optp_region *region)
 {
     region_layout *self = layout_of(layout, region);
     own_values(layout, self);
@@ -267,7 +269,7 @@ static void name_region(layout *layout, const optp_region *region)
         name_region(layout, inner.items[i]);
 }
 
-void layout_name_root(layout *layout, const optp_region *root)
+void layout_name_root(model_layout *layout, const optp_region *root)
 {
     if (layout->options.as_read)
         return;
@@ -280,25 +282,25 @@ void layout_name_root(layout *layout, const optp_region *root)
     optp_arena_free(arena);
 }
 
-const optp_list *layout_weights(const layout *layout, const optp_region *region)
+const optp_list *layout_weights(const model_layout *layout, const optp_region *region)
 {
     return &layout_of(layout, region)->weights;
 }
 
-const char *layout_value_name(const layout *layout, const optp_value *value)
+const char *layout_value_name(const model_layout *layout, const optp_value *value)
 {
     if (!value)
         return "";
     return layout->options.as_read ? optp_value_name(value) : layout->values[value->id].name;
 }
 
-const char *layout_node_name(const layout *layout, const optp_node *node)
+const char *layout_node_name(const model_layout *layout, const optp_node *node)
 {
     const char *given = layout->options.as_read ? NULL : layout->node_names[node->id];
     return given ? given : optp_node_name(node);
 }
 
-output_layout layout_output(const layout *layout, const optp_region *region, int index)
+output_layout layout_output(const model_layout *layout, const optp_region *region, int index)
 {
     output_layout output = layout_of(layout, region)->outputs[index];
     if (!output.name)
@@ -306,7 +308,7 @@ output_layout layout_output(const layout *layout, const optp_region *region, int
     return output;
 }
 
-bool layout_is_output(const layout *layout, const optp_value *value)
+bool layout_is_output(const model_layout *layout, const optp_value *value)
 {
     return !layout->options.as_read && layout->values[value->id].is_output;
 }

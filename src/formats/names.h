@@ -8,21 +8,21 @@
 
 // The names that one region defines. They hide those of the regions around it.
 typedef struct name_scope {
-    const struct name_scope *outer;
+    struct name_scope *outer;
     optp_map *values;
 } name_scope;
 
 // Under the name in its label. Fails if the scope has that name already.
-void scope_define(name_scope *scope, optp_value *value);
+void scope_define(name_scope *names, optp_value *value);
 
 // NULL for an unknown name. The second call looks in the outer scopes too.
-optp_value *scope_find_local(const name_scope *scope, const char *name);
-optp_value *scope_find(const name_scope *scope, const char *name);
+optp_value *scope_find_local(const name_scope *names, const char *name);
+optp_value *scope_find(const name_scope *names, const char *name);
 
 // Writing
 
 // Where each weight is stored, and what each value and node is called.
-typedef struct layout layout;
+typedef struct model_layout model_layout;
 
 typedef struct {
     bool as_read;           // nothing is renamed, moved or copied
@@ -32,28 +32,28 @@ typedef struct {
 
 // A weight goes in the innermost region that encloses its home and its uses. One that the main
 // graph and functions share is stored in each.
-layout *layout_create(optp_arena *arena, optp_model *model, const layout_options *options);
+model_layout *layout_create(optp_arena *arena, optp_model *model, const layout_options *options);
 
 // Names all that lies in a graph or a function body, uniquely across its regions. Names that are
 // unique already stay, and the root's inputs and outputs come first. The answers below are about
 // the root that was named last.
-void layout_name_root(layout *layout, const optp_region *root);
+void layout_name_root(model_layout *layout, const optp_region *root);
 
 // With the inputs that have a default.
-const optp_list *layout_weights(const layout *layout, const optp_region *region);
+const optp_list *layout_weights(const model_layout *layout, const optp_region *region);
 
 // "" for NULL, and NULL for a value that is not written.
-const char *layout_value_name(const layout *layout, const optp_value *value);
-const char *layout_node_name(const layout *layout, const optp_node *node);
+const char *layout_value_name(const model_layout *layout, const optp_value *value);
+const char *layout_node_name(const model_layout *layout, const optp_node *node);
 
 typedef struct {
     const char *name;
     bool copied; // its value has another name, so the writer adds a node that copies it
 } output_layout;
 
-output_layout layout_output(const layout *layout, const optp_region *region, int index);
+output_layout layout_output(const model_layout *layout, const optp_region *region, int index);
 
 // Whether the value goes by the name of one of its region's outputs.
-bool layout_is_output(const layout *layout, const optp_value *value);
+bool layout_is_output(const model_layout *layout, const optp_value *value);
 
 #endif

@@ -132,6 +132,11 @@ enum {
     TENSOR_METADATA_PROPS = 16,
 };
 
+// The value of TENSOR_DATA_LOCATION for data in another file.
+enum {
+    LOCATION_EXTERNAL = 1
+};
+
 enum {
     SPARSE_VALUES = 1,
     SPARSE_INDICES = 2,

@@ -4,7 +4,7 @@
 
 #include "formats/format.h"
 
-extern const format onnx_format;
+extern const struct format onnx_format;
 
 // `file` holds a ModelProto and lasts as long as the model. External data is looked for beside
 // its path, and refused if it has none.

@@ -1,0 +1,232 @@
+// Reads graphs and function bodies. Nodes need not be in order, so a region's values are all
+// defined before any name is looked up.
+#include "formats/onnx/reader.h"
+
+static const char *brief_string(onnx_reader *reader, optp_text bytes)
+{
+    arena_reset(reader->brief);
+    return wire_to_string(reader->brief, bytes);
+}
+
+static optp_value *find_value(onnx_reader *reader, optp_text name)
+{
+    return scope_find(reader->names, brief_string(reader, name));
+}
+
+static value_label read_label(onnx_reader *reader, optp_text bytes)
+{
+    wire_message message;
+    wire_parse(&message, &reader->input, bytes);
+    value_label label = {wire_string(reader->arena, &message, VALUE_INFO_NAME)};
+    if (wire_count(&message, VALUE_INFO_TYPE))
+        label.declared = read_type(reader, wire_child(&message, VALUE_INFO_TYPE));
+    label.extras =
+        read_extras(reader, &message, WIRE_BIT(VALUE_INFO_NAME) | WIRE_BIT(VALUE_INFO_TYPE));
+    return label;
+}
+
+static void add_input(onnx_reader *reader, optp_region *region, value_label label)
+{
+    optp_value *value = scope_find_local(reader->names, label.name);
+    if (!value || value->is_input) {
+        value = region_add_input(region, label.name);
+        scope_define(reader->names, value);
+    }
+    value->label = label;
+}
+
+static void add_output(onnx_reader *reader, optp_region *region, value_label label)
+{
+    optp_value *value = scope_find(reader->names, label.name);
+    if (!value)
+        fail(reader->context, OPTP_BAD_MODEL, "the output '%s' is not defined", label.name);
+    region_add_output(region, label, value);
+    if (value->producer && value->region == region && !value->label.declared)
+        value->label.declared = label.declared;
+}
+
+static void add_weight(onnx_reader *reader, optp_region *region, const optp_tensor *tensor)
+{
+    const char *name = tensor_as_stored(tensor)->name;
+    optp_value *value = scope_find_local(reader->names, name);
+    if (value && !value->tensor) {
+        value_set_tensor(value, tensor);
+    } else {
+        value = weight_create(region, name, tensor);
+        scope_define(reader->names, value);
+    }
+    weight_link(value);
+}
+
+static void read_weights(onnx_reader *reader, optp_region *region, const wire_message *graph)
+{
+    WIRE_EACH (bytes, graph, GRAPH_INITIALIZER)
+        add_weight(reader, region, read_tensor(reader, bytes));
+    WIRE_EACH (bytes, graph, GRAPH_SPARSE_INITIALIZER)
+        add_weight(reader, region, read_sparse_tensor(reader, bytes));
+}
+
+static const optp_op *read_op(onnx_reader *reader, const wire_message *node)
+{
+    const char *type = brief_string(reader, wire_bytes(node, NODE_OP_TYPE));
+    if (!*type)
+        fail(reader->context, OPTP_BAD_MODEL, "a node has no op type");
+    return model_op(reader->model, reader->imports, wire_string(reader->brief, node, NODE_DOMAIN),
+                    type, wire_string(reader->brief, node, NODE_OVERLOAD));
+}
+
+static optp_node *define_node(onnx_reader *reader, optp_region *region, optp_text bytes)
+{
+    wire_message message;
+    wire_parse(&message, &reader->input, bytes);
+    optp_node *node =
+        node_create(region, read_op(reader, &message), wire_count(&message, NODE_INPUT),
+                    wire_count(&message, NODE_OUTPUT));
+    node->name = wire_string(reader->arena, &message, NODE_NAME);
+    node->extras = read_extras(reader, &message,
+                               WIRE_BIT(NODE_INPUT) | WIRE_BIT(NODE_OUTPUT) | WIRE_BIT(NODE_NAME) |
+                                   WIRE_BIT(NODE_OP_TYPE) | WIRE_BIT(NODE_ATTRIBUTE) |
+                                   WIRE_BIT(NODE_DOMAIN) | WIRE_BIT(NODE_OVERLOAD));
+    int index = 0;
+    WIRE_EACH (name, &message, NODE_OUTPUT) {
+        if (name.size)
+            scope_define(reader->names,
+                         node_add_result(node, index, wire_to_string(reader->arena, name)));
+        index++;
+    }
+    return node;
+}
+
+static optp_value *find_operand(onnx_reader *reader, const optp_node *node, optp_text name)
+{
+    optp_value *value = find_value(reader, name);
+    if (!value)
+        fail(reader->context, OPTP_BAD_MODEL, "%s reads '%s', which is not defined",
+             node_describe(reader->brief, node), wire_to_string(reader->brief, name));
+    return value;
+}
+
+static void connect_node(onnx_reader *reader, optp_node *node, optp_text bytes)
+{
+    wire_message message;
+    wire_parse(&message, &reader->input, bytes);
+    int index = 0;
+    WIRE_EACH (name, &message, NODE_INPUT) {
+        if (name.size)
+            node_set_operand(node, index, find_operand(reader, node, name));
+        index++;
+    }
+    node_link(node, &node->region->sink);
+    WIRE_EACH (attribute, &message, NODE_ATTRIBUTE)
+        read_attribute(reader, node, node_add_attribute(node, "", OPTP_ATTRIBUTE_UNDEFINED),
+                       attribute);
+    node_expose_constant(node);
+}
+
+static void read_nodes(onnx_reader *reader, optp_region *region, const wire_message *owner,
+                       int number, optp_list *nodes)
+{
+    nodes->capacity = wire_count(owner, number);
+    nodes->items = OPTP_NEW(reader->arena, void *, nodes->capacity);
+    WIRE_EACH (bytes, owner, number)
+        nodes->items[nodes->count++] = define_node(reader, region, bytes);
+    int index = 0;
+    WIRE_EACH (bytes, owner, number)
+        connect_node(reader, nodes->items[index++], bytes);
+}
+
+// An entry for a value that the region does not define is stale, and an input's own type wins.
+static void read_value_info(onnx_reader *reader, const wire_message *owner, int number)
+{
+    WIRE_EACH (bytes, owner, number) {
+        value_label label = read_label(reader, bytes);
+        optp_value *value = scope_find_local(reader->names, label.name);
+        if (value && !(value->is_input && value->label.declared))
+            value->label = label;
+    }
+}
+
+static annotation *read_annotation(onnx_reader *reader, optp_text bytes)
+{
+    wire_message message;
+    wire_parse(&message, &reader->input, bytes);
+    annotation *self = OPTP_NEW(reader->arena, annotation, 1);
+    optp_list_add(reader->arena, &reader->record->annotations, self);
+    self->encoded = bytes;
+    self->subject = find_value(reader, wire_bytes(&message, ANNOTATION_TENSOR_NAME));
+    WIRE_EACH (parameter, &message, ANNOTATION_PARAMETERS) {
+        wire_message entry;
+        wire_parse(&entry, &reader->input, parameter);
+        optp_list_add(reader->arena, &self->parameters,
+                      find_value(reader, wire_bytes(&entry, ENTRY_VALUE)));
+    }
+    return self;
+}
+
+// Returns the arena that the names are in, for leave_region.
+static optp_arena *enter_region(onnx_reader *reader, name_scope *names)
+{
+    optp_arena *arena = optp_arena_create(scratch(reader->context));
+    *names = (name_scope){reader->names, optp_map_create(arena)};
+    reader->names = names;
+    return arena;
+}
+
+static void leave_region(onnx_reader *reader, optp_arena *arena)
+{
+    reader->names = reader->names->outer;
+    optp_arena_free(arena);
+}
+
+void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes)
+{
+    const uint32_t declarations =
+        WIRE_BIT(GRAPH_INPUT) | WIRE_BIT(GRAPH_OUTPUT) | WIRE_BIT(GRAPH_VALUE_INFO);
+    wire_message graph;
+    wire_parse(&graph, &reader->input, bytes);
+    region_record *record = OPTP_NEW(reader->arena, region_record, 1);
+    record->declarations = wire_select(reader->arena, &graph, declarations);
+    region->as_read = record;
+    region->name = wire_string(reader->arena, &graph, GRAPH_NAME);
+    region->extras = read_extras(
+        reader, &graph,
+        declarations | WIRE_BIT(GRAPH_NODE) | WIRE_BIT(GRAPH_NAME) | WIRE_BIT(GRAPH_INITIALIZER) |
+            WIRE_BIT(GRAPH_SPARSE_INITIALIZER) | WIRE_BIT(GRAPH_QUANTIZATION_ANNOTATION));
+
+    name_scope names;
+    optp_arena *arena = enter_region(reader, &names);
+    // Whichever comes first decides what a name in both lists is: a weight, or an input.
+    if (lists_weights_as_inputs(reader->model))
+        read_weights(reader, region, &graph);
+    WIRE_EACH (input, &graph, GRAPH_INPUT)
+        add_input(reader, region, read_label(reader, input));
+    if (!lists_weights_as_inputs(reader->model))
+        read_weights(reader, region, &graph);
+
+    read_nodes(reader, region, &graph, GRAPH_NODE, &record->nodes);
+    read_value_info(reader, &graph, GRAPH_VALUE_INFO);
+    WIRE_EACH (output, &graph, GRAPH_OUTPUT)
+        add_output(reader, region, read_label(reader, output));
+    WIRE_EACH (item, &graph, GRAPH_QUANTIZATION_ANNOTATION)
+        optp_list_add(reader->arena, &record->annotations, read_annotation(reader, item));
+    leave_region(reader, arena);
+}
+
+void read_function_body(onnx_reader *reader, optp_region *body, const wire_message *message)
+{
+    region_record *record = OPTP_NEW(reader->arena, region_record, 1);
+    record->declarations = wire_select(reader->arena, message,
+                                       WIRE_BIT(FUNCTION_INPUT) | WIRE_BIT(FUNCTION_OUTPUT) |
+                                           WIRE_BIT(FUNCTION_VALUE_INFO));
+    body->as_read = record;
+
+    name_scope names;
+    optp_arena *arena = enter_region(reader, &names);
+    WIRE_EACH (name, message, FUNCTION_INPUT)
+        add_input(reader, body, (value_label){wire_to_string(reader->arena, name)});
+    read_nodes(reader, body, message, FUNCTION_NODE, &record->nodes);
+    read_value_info(reader, message, FUNCTION_VALUE_INFO);
+    WIRE_EACH (name, message, FUNCTION_OUTPUT)
+        add_output(reader, body, (value_label){wire_to_string(reader->arena, name)});
+    leave_region(reader, arena);
+}

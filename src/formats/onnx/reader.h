@@ -1,0 +1,45 @@
+// The parts of the ONNX reader. Each takes the bytes of one message.
+#ifndef FORMATS_ONNX_READER_H
+#define FORMATS_ONNX_READER_H
+
+#include "formats/names.h"
+#include "formats/onnx/records.h"
+
+typedef struct {
+    optp_context *context;
+    optp_model *model;
+    optp_arena *arena; // the model's
+    optp_arena *brief; // for strings that are only looked up
+    wire_input input;
+    model_record *record;
+
+    optp_map *data_files;         // by location
+    const opset_imports *imports; // of the graph or function that is being read
+    name_scope *names;            // of the innermost region
+} onnx_reader;
+
+// The fields of a message other than these.
+static inline optp_text read_extras(onnx_reader *reader, const wire_message *message,
+                                    uint32_t known)
+{
+    return wire_select(reader->arena, message, ~known);
+}
+
+void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes);
+void read_function_body(onnx_reader *reader, optp_region *body, const wire_message *message);
+
+// `node` is NULL for a function's parameter.
+void read_attribute(onnx_reader *reader, optp_node *node, optp_attribute *attribute,
+                    optp_text bytes);
+
+const optp_type *read_type(onnx_reader *reader, optp_text bytes);
+optp_dtype read_dtype(onnx_reader *reader, const wire_message *message, int number);
+
+const optp_tensor *read_tensor(onnx_reader *reader, optp_text bytes);
+const optp_tensor *read_sparse_tensor(onnx_reader *reader, optp_text bytes);
+
+// Maps the file that a TensorProto names, and fills in what `stored` says of external data.
+void read_external_data(onnx_reader *reader, const wire_message *message,
+                        const tensor_record *tensor, stored_tensor *stored);
+
+#endif

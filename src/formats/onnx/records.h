@@ -1,0 +1,68 @@
+// What the reader leaves in a model for the writer.
+#ifndef FORMATS_ONNX_RECORDS_H
+#define FORMATS_ONNX_RECORDS_H
+
+#include "formats/onnx/fields.h"
+#include "formats/onnx/onnx.h"
+#include "formats/onnx/wire.h"
+
+// A model's `format_data`.
+typedef struct {
+    optp_list data_files;  // of file_view
+    optp_list annotations; // of all regions
+    optp_text training_info;
+} model_record;
+
+// A quantization_annotation, which names values.
+typedef struct {
+    optp_text encoded;
+    optp_value *subject;  // NULL if the name is unknown
+    optp_list parameters; // of optp_value, or NULL likewise
+} annotation;
+
+// A region's `as_read`.
+typedef struct {
+    optp_list nodes;
+    optp_text declarations; // its inputs, outputs and value_info, as encoded
+    optp_list annotations;
+} region_record;
+
+// A tensor's origin.
+typedef struct {
+    tensor_origin origin;
+    const char *name;
+    optp_text extras;
+
+    const file_view *model_file;
+    optp_text typed; // its typed fields, as encoded
+    optp_text raw;   // no bytes if there is no raw_data and no external data
+
+    // Of an external tensor.
+    const file_view *data_file;
+    const char *location;
+    optp_text external_data; // as encoded
+
+    // Of a sparse tensor, which has nothing else but extras.
+    const optp_tensor *values, *indices;
+} stored_tensor;
+
+// How an ONNX file stored the tensor, or the one that it is a reshaped view of; or NULL.
+const stored_tensor *tensor_as_stored(const optp_tensor *tensor);
+
+// An attribute's `encoding`.
+enum {
+    ATTRIBUTE_UNTYPED = 1 << 0,  // only the field in use tells its kind
+    ATTRIBUTE_IMPLICIT = 1 << 1, // a zero was left out
+    ATTRIBUTE_PACKED = 1 << 2,
+};
+
+// The field that holds an attribute of this kind, or 0.
+int attribute_field(int64_t kind);
+
+// Before IR 4, every initializer is listed as an input, and none can be overridden.
+static inline bool lists_weights_as_inputs(const optp_model *model)
+{
+    return model->ir_version < 4;
+}
+
+#endif
