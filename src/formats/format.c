@@ -3,9 +3,11 @@
 
 #include "base/text.h"
 #include "formats/onnx/onnx.h"
+#include "formats/text/text.h"
 
 static const struct format *const builtin_formats[] = {
     &onnx_format,
+    &text_format,
 };
 
 void register_formats(optp_context *context)

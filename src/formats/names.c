@@ -83,9 +83,8 @@ static void add_region(model_layout *layout, const optp_region *region, region_l
     self->outputs = OPTP_NEW(layout->arena, output_layout, region->sink.operand_count);
     *optp_map_slot(layout->regions, (const void *)&region, sizeof(void *)) = self;
     EACH_NODE_IN (node, region)
-        for (int a = 0; a < node->attribute_count; a++)
-            for (int r = 0; r < node->attributes[a].region_count; r++)
-                add_region(layout, node->attributes[a].regions[r], self);
+        EACH_REGION_OF (inner, node)
+            add_region(layout, inner, self);
 }
 
 static region_layout *common_ancestor(region_layout *a, region_layout *b)
@@ -261,9 +260,8 @@ static void name_region(model_layout *layout, const optp_region *region)
             name_unless_named(layout, node->results[i]);
         if (*optp_node_name(node))
             request_name(&layout->node_pool, node->name, &layout->node_names[node->id]);
-        for (int a = 0; a < node->attribute_count; a++)
-            for (int r = 0; r < node->attributes[a].region_count; r++)
-                optp_list_add(layout->value_pool.arena, &inner, node->attributes[a].regions[r]);
+        EACH_REGION_OF (nested, node)
+            optp_list_add(layout->value_pool.arena, &inner, nested);
     }
     for (int i = 0; i < inner.count; i++)
         name_region(layout, inner.items[i]);

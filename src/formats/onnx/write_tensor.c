@@ -101,7 +101,8 @@ void write_tensor(onnx_writer *writer, int number, const optp_tensor *tensor, co
         if (tensor->dtype != OPTP_UNDEFINED)
             wire_put_int(out, TENSOR_DATA_TYPE, tensor->dtype);
         wire_put_nonempty(out, TENSOR_NAME, name ? name : stored->name);
-        write_elements(writer, tensor, level);
+        if (!writer->to->outline || tensor->count <= writer->to->max_elements)
+            write_elements(writer, tensor, level);
     }
     write_extras(out, stored->extras);
     wire_end(out, mark);

@@ -65,4 +65,4 @@ static void print_text(optp_model *model, int64_t max_elements, rope *text)
     translate(model, (destination){.outline = true, .max_elements = max_elements}, text);
 }
 
-const format text_format = {"onnxtxt", "onnx", read_text, write_text, print_text};
+const struct format text_format = {"onnxtxt", "onnx", read_text, write_text, print_text};

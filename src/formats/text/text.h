@@ -5,7 +5,7 @@
 
 #include "formats/format.h"
 
-extern const format text_format;
+extern const struct format text_format;
 
 // Both expect the "C" locale, and take working memory from the arena of `out`.
 
