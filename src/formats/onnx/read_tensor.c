@@ -7,17 +7,14 @@
      WIRE_BIT(TENSOR_INT64_DATA) | WIRE_BIT(TENSOR_DOUBLE_DATA) | WIRE_BIT(TENSOR_UINT64_DATA))
 #define LOCATION_FIELDS (WIRE_BIT(TENSOR_EXTERNAL_DATA) | WIRE_BIT(TENSOR_DATA_LOCATION))
 
-// How a dtype is kept outside raw_data.
-typedef struct {
-    int field;
-    wire_type type;
-    int bits; // of the plain layout that each item gives
-} typed_field;
-
-static typed_field typed_field_of(optp_dtype dtype)
+typed_field typed_field_of(optp_dtype dtype)
 {
     int bits = optp_dtype_bits(dtype);
+    if (dtype <= OPTP_UNDEFINED || dtype >= OPTP_DTYPE_COUNT)
+        return (typed_field){0};
     switch (dtype) {
+    case OPTP_STRING:
+        return (typed_field){TENSOR_STRING_DATA, WIRE_BYTES, bits};
     case OPTP_FLOAT:
     case OPTP_COMPLEX64:
         return (typed_field){TENSOR_FLOAT_DATA, WIRE_FIXED32, 32};

@@ -49,6 +49,16 @@ typedef struct {
 // How an ONNX file stored the tensor, or the one that it is a reshaped view of; or NULL.
 const stored_tensor *tensor_as_stored(const optp_tensor *tensor);
 
+// How a dtype is kept outside raw_data.
+typedef struct {
+    int field;
+    wire_type type;
+    int bits; // of the plain layout that each item gives
+} typed_field;
+
+// All zero for an unknown dtype.
+typed_field typed_field_of(optp_dtype dtype);
+
 // An attribute's `encoding`.
 enum {
     ATTRIBUTE_UNTYPED = 1 << 0,  // only the field in use tells its kind

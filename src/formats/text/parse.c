@@ -43,29 +43,29 @@ static optp_attribute_kind scan_attribute_kind(scanner *in)
     fail_expecting(in, "a kind of attribute");
 }
 
-static void parse_attribute_item(scanner *in, rope *out, const attribute_syntax *syntax, int depth)
+static void parse_attribute_item(scanner *in, rope *out, optp_attribute_kind kind, int depth)
 {
-    switch (syntax->item) {
+    switch (item_kind(kind)) {
     case OPTP_ATTRIBUTE_FLOAT: {
         float number = scan_float(in);
-        wire_put_tag(out, syntax->field, WIRE_FIXED32);
+        wire_put_tag(out, attribute_field(kind), WIRE_FIXED32);
         rope_add(out, &number, sizeof number);
         break;
     }
     case OPTP_ATTRIBUTE_INT:
-        wire_put_int(out, syntax->field, scan_int(in));
+        wire_put_int(out, attribute_field(kind), scan_int(in));
         break;
     case OPTP_ATTRIBUTE_STRING:
-        put_text(out, syntax->field, scan_string(in));
+        put_text(out, attribute_field(kind), scan_string(in));
         break;
     case OPTP_ATTRIBUTE_TENSOR:
-        parse_tensor(in, out, syntax->field);
+        parse_tensor(in, out, attribute_field(kind));
         break;
     case OPTP_ATTRIBUTE_GRAPH:
-        parse_graph(in, out, syntax->field, depth + 1);
+        parse_graph(in, out, attribute_field(kind), depth + 1);
         break;
     case OPTP_ATTRIBUTE_TYPE:
-        parse_type(in, out, syntax->field, depth + 1);
+        parse_type(in, out, attribute_field(kind), depth + 1);
         break;
     default:
         fail_at(in, "the text syntax has no sparse tensors");
@@ -85,12 +85,11 @@ static optp_attribute_kind parse_attribute_value(scanner *in, rope *out, optp_at
     } else if (!kind) {
         kind = kind_of_next_value(in);
     }
-    const attribute_syntax *syntax = &attribute_syntaxes[kind];
-    if (syntax->item == kind) {
-        parse_attribute_item(in, out, syntax, depth);
+    if (item_kind(kind) == kind) {
+        parse_attribute_item(in, out, kind, depth);
     } else {
         EACH_ITEM (in, '[', ']')
-            parse_attribute_item(in, out, syntax, depth);
+            parse_attribute_item(in, out, kind, depth);
     }
     return kind;
 }

@@ -161,7 +161,7 @@ static void parse_entry(scanner *in, rope *out, int field)
     }
 }
 
-static uint64_t parse_entries(scanner *in, rope *out, entry_storage storage)
+static uint64_t parse_entries(scanner *in, rope *out, typed_field storage)
 {
     if (!list_opens(in, '{', '}'))
         return 0;
@@ -195,7 +195,7 @@ void parse_tensor(scanner *in, rope *out, int field)
         wire_put_int(out, TENSOR_DATA_LOCATION, LOCATION_EXTERNAL);
     } else {
         scanner place = *in;
-        uint64_t found = parse_entries(in, out, entry_storage_of(dtype));
+        uint64_t found = parse_entries(in, out, typed_field_of(dtype));
         if (found != wanted)
             fail_at(&place,
                     optp_format(in->arena, "the shape calls for %" PRIu64 " entries, not %" PRIu64,

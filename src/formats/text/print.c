@@ -27,11 +27,11 @@ static void print_names(printer *p, const wire_message *message, int field)
 // Attributes
 
 static void print_attribute_numbers(printer *p, const wire_message *attribute,
-                                    const attribute_syntax *syntax)
+                                    optp_attribute_kind kind)
 {
-    wire_type type = syntax->item == OPTP_ATTRIBUTE_INT ? WIRE_VARINT : WIRE_FIXED32;
+    wire_type type = item_kind(kind) == OPTP_ATTRIBUTE_INT ? WIRE_VARINT : WIRE_FIXED32;
     const char *separator = "";
-    wire_cursor numbers = wire_items(attribute, syntax->field);
+    wire_cursor numbers = wire_items(attribute, attribute_field(kind));
     for (uint64_t number; wire_next_number(&numbers, type, &number);) {
         print_separator(p, &separator, ", ");
         if (type == WIRE_VARINT)
@@ -58,30 +58,28 @@ static void print_attribute_item(printer *p, optp_text bytes, optp_attribute_kin
 static void print_attribute_items(printer *p, const wire_message *attribute,
                                   optp_attribute_kind kind)
 {
-    const attribute_syntax *syntax = &attribute_syntaxes[kind];
-    if (syntax->item == OPTP_ATTRIBUTE_INT || syntax->item == OPTP_ATTRIBUTE_FLOAT) {
-        print_attribute_numbers(p, attribute, syntax);
+    if (item_kind(kind) == OPTP_ATTRIBUTE_INT || item_kind(kind) == OPTP_ATTRIBUTE_FLOAT) {
+        print_attribute_numbers(p, attribute, kind);
         return;
     }
     const char *separator = "";
-    WIRE_EACH (item, attribute, syntax->field) {
+    WIRE_EACH (item, attribute, attribute_field(kind)) {
         // ONNX's parser accepts these, and drops their items.
-        if (syntax->item != kind && kind != OPTP_ATTRIBUTE_STRINGS)
+        if (item_kind(kind) != kind && kind != OPTP_ATTRIBUTE_STRINGS)
             refuse_unless_displaying(p, "a list of tensors, graphs or types");
         print_separator(p, &separator, ", ");
-        print_attribute_item(p, item, syntax->item);
+        print_attribute_item(p, item, item_kind(kind));
     }
 }
 
 static void print_attribute_value(printer *p, const wire_message *attribute,
                                   optp_attribute_kind kind)
 {
-    const attribute_syntax *syntax = &attribute_syntaxes[kind];
-    if (syntax->item != kind) {
+    if (item_kind(kind) != kind) {
         print_plain(p, "[");
         print_attribute_items(p, attribute, kind);
         print_plain(p, "]");
-    } else if (wire_count(attribute, syntax->field)) {
+    } else if (wire_count(attribute, attribute_field(kind))) {
         print_attribute_items(p, attribute, kind);
     } else if (kind == OPTP_ATTRIBUTE_INT || kind == OPTP_ATTRIBUTE_FLOAT) {
         print_plain(p, "0");
@@ -98,7 +96,7 @@ static optp_attribute_kind kind_of_attribute(const wire_message *attribute)
 {
     int64_t stated = wire_int(attribute, ATTRIBUTE_TYPE);
     for (int kind = OPTP_ATTRIBUTE_FLOAT; kind < ATTRIBUTE_KIND_LIMIT; kind++)
-        if (stated ? stated == kind : wire_count(attribute, attribute_syntaxes[kind].field))
+        if (stated ? stated == kind : wire_count(attribute, attribute_field(kind)))
             return (optp_attribute_kind)kind;
     return OPTP_ATTRIBUTE_UNDEFINED;
 }
@@ -109,7 +107,7 @@ static void print_attribute(printer *p, optp_text bytes)
     optp_attribute_kind kind = kind_of_attribute(&attribute);
     optp_text reference = wire_bytes(&attribute, ATTRIBUTE_REF_ATTR_NAME);
     print_name(p, wire_bytes(&attribute, ATTRIBUTE_NAME));
-    if (kind && (reference.size || !wire_count(&attribute, attribute_syntaxes[kind].field))) {
+    if (kind && (reference.size || !wire_count(&attribute, attribute_field(kind)))) {
         print_plain(p, ": ");
         print_plain(p, attribute_syntaxes[kind].word);
     }

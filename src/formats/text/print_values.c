@@ -206,7 +206,7 @@ static uint64_t print_dims(printer *p, const wire_message *tensor, int field)
     return count;
 }
 
-static void print_entry(printer *p, entry_storage storage, uint64_t entry)
+static void print_entry(printer *p, typed_field storage, uint64_t entry)
 {
     if (storage.type != WIRE_VARINT) {
         print_float(p, entry, storage.type, false);
@@ -219,7 +219,7 @@ static void print_entry(printer *p, entry_storage storage, uint64_t entry)
     }
 }
 
-static void print_typed_entries(printer *p, const wire_message *tensor, entry_storage storage)
+static void print_typed_entries(printer *p, const wire_message *tensor, typed_field storage)
 {
     const char *separator = "";
     wire_cursor entries = wire_items(tensor, storage.field);
@@ -236,15 +236,10 @@ static void print_typed_entries(printer *p, const wire_message *tensor, entry_st
     }
 }
 
-static int entry_bits(optp_dtype dtype)
-{
-    int bits = optp_dtype_bits(dtype);
-    return bits == 2 || bits == 4 ? 8 : bits / (int)entry_count(dtype, 1);
-}
-
 static void print_raw_entries(printer *p, optp_text raw, optp_dtype dtype, uint64_t element_count)
 {
-    int bits = entry_bits(dtype);
+    typed_field storage = typed_field_of(dtype);
+    int bits = storage.bits;
     int unused_bits = 64 - bits;
     bool is_signed = dtype == OPTP_INT8 || dtype == OPTP_INT16;
     uint64_t count = entry_count(dtype, element_count);
@@ -255,14 +250,14 @@ static void print_raw_entries(printer *p, optp_text raw, optp_dtype dtype, uint6
         entry = entry >> (i * bits % 8) << unused_bits;
         entry = is_signed ? (uint64_t)((int64_t)entry >> unused_bits) : entry >> unused_bits;
         print_plain(p, i ? ", " : "");
-        print_entry(p, entry_storage_of(dtype), entry);
+        print_entry(p, storage, entry);
     }
 }
 
 static void print_elements(printer *p, const wire_message *tensor, uint64_t count)
 {
     optp_dtype dtype = (optp_dtype)wire_int(tensor, TENSOR_DATA_TYPE);
-    entry_storage storage = entry_storage_of(dtype);
+    typed_field storage = typed_field_of(dtype);
     optp_text raw = wire_bytes(tensor, TENSOR_RAW_DATA);
     if (storage.field && raw.size && dtype != OPTP_STRING) {
         print_raw_entries(p, raw, dtype, count);

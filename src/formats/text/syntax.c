@@ -7,20 +7,20 @@
 
 const attribute_syntax attribute_syntaxes[ATTRIBUTE_KIND_LIMIT] = {
     {"undefined"},
-    {"float", ATTRIBUTE_F, OPTP_ATTRIBUTE_FLOAT},
-    {"int", ATTRIBUTE_I, OPTP_ATTRIBUTE_INT},
-    {"string", ATTRIBUTE_S, OPTP_ATTRIBUTE_STRING},
-    {"tensor", ATTRIBUTE_T, OPTP_ATTRIBUTE_TENSOR},
-    {"graph", ATTRIBUTE_G, OPTP_ATTRIBUTE_GRAPH},
-    {"floats", ATTRIBUTE_FLOATS, OPTP_ATTRIBUTE_FLOAT},
-    {"ints", ATTRIBUTE_INTS, OPTP_ATTRIBUTE_INT},
-    {"strings", ATTRIBUTE_STRINGS, OPTP_ATTRIBUTE_STRING},
-    {"tensors", ATTRIBUTE_TENSORS, OPTP_ATTRIBUTE_TENSOR},
-    {"graphs", ATTRIBUTE_GRAPHS, OPTP_ATTRIBUTE_GRAPH},
-    {"sparse_tensor", ATTRIBUTE_SPARSE_TENSOR, OPTP_ATTRIBUTE_SPARSE_TENSOR},
-    {"sparse_tensors", ATTRIBUTE_SPARSE_TENSORS, OPTP_ATTRIBUTE_SPARSE_TENSOR},
-    {"type_proto", ATTRIBUTE_TP, OPTP_ATTRIBUTE_TYPE},
-    {"type_protos", ATTRIBUTE_TYPE_PROTOS, OPTP_ATTRIBUTE_TYPE},
+    {"float", OPTP_ATTRIBUTE_FLOAT},
+    {"int", OPTP_ATTRIBUTE_INT},
+    {"string", OPTP_ATTRIBUTE_STRING},
+    {"tensor", OPTP_ATTRIBUTE_TENSOR},
+    {"graph", OPTP_ATTRIBUTE_GRAPH},
+    {"floats", OPTP_ATTRIBUTE_FLOAT},
+    {"ints", OPTP_ATTRIBUTE_INT},
+    {"strings", OPTP_ATTRIBUTE_STRING},
+    {"tensors", OPTP_ATTRIBUTE_TENSOR},
+    {"graphs", OPTP_ATTRIBUTE_GRAPH},
+    {"sparse_tensor", OPTP_ATTRIBUTE_SPARSE_TENSOR},
+    {"sparse_tensors", OPTP_ATTRIBUTE_SPARSE_TENSOR},
+    {"type_proto", OPTP_ATTRIBUTE_TYPE},
+    {"type_protos", OPTP_ATTRIBUTE_TYPE},
 };
 
 const type_word type_words[] = {
@@ -90,27 +90,6 @@ bool is_float_word(optp_text word)
         return true;
     return (word.size == 3 || word.size == 8) &&
            strncasecmp(word.bytes, "infinity", word.size) == 0;
-}
-
-entry_storage entry_storage_of(optp_dtype dtype)
-{
-    switch (dtype) {
-    case OPTP_FLOAT:
-    case OPTP_COMPLEX64:
-        return (entry_storage){TENSOR_FLOAT_DATA, WIRE_FIXED32};
-    case OPTP_DOUBLE:
-    case OPTP_COMPLEX128:
-        return (entry_storage){TENSOR_DOUBLE_DATA, WIRE_FIXED64};
-    case OPTP_STRING:
-        return (entry_storage){TENSOR_STRING_DATA, WIRE_BYTES};
-    case OPTP_INT64:
-        return (entry_storage){TENSOR_INT64_DATA, WIRE_VARINT};
-    case OPTP_UINT32:
-    case OPTP_UINT64:
-        return (entry_storage){TENSOR_UINT64_DATA, WIRE_VARINT};
-    default:
-        return (entry_storage){dtype > 0 && dtype < OPTP_DTYPE_COUNT ? TENSOR_INT32_DATA : 0};
-    }
 }
 
 uint64_t entry_count(optp_dtype dtype, uint64_t element_count)

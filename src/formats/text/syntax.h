@@ -2,9 +2,7 @@
 #ifndef FORMATS_TEXT_SYNTAX_H
 #define FORMATS_TEXT_SYNTAX_H
 
-#include "formats/onnx/fields.h"
-#include "formats/onnx/wire.h"
-#include "graph/graph.h"
+#include "formats/onnx/records.h"
 
 // Graphs and types together may nest this deep.
 enum { MAX_TEXT_DEPTH = 2 * MAX_REGION_DEPTH };
@@ -32,7 +30,6 @@ bool is_float_word(optp_text word);
 
 typedef struct {
     const char *word;
-    int field;
     optp_attribute_kind item; // of a list; otherwise the kind itself
 } attribute_syntax;
 
@@ -40,6 +37,11 @@ enum { ATTRIBUTE_KIND_LIMIT = OPTP_ATTRIBUTE_TYPES + 1 };
 
 // By optp_attribute_kind.
 extern const attribute_syntax attribute_syntaxes[ATTRIBUTE_KIND_LIMIT];
+
+static inline optp_attribute_kind item_kind(optp_attribute_kind kind)
+{
+    return attribute_syntaxes[kind].item;
+}
 
 // The "key: value" pairs between < and > ahead of a model or a function.
 typedef struct {
@@ -52,12 +54,6 @@ extern const header_key model_keys[], function_keys[];
 
 // The text lists a tensor as the entries of its typed field. So a small float is written as its
 // bits, a complex number as two entries, and elements of 2 or 4 bits as the bytes that they fill.
-typedef struct {
-    int field; // 0 for an unknown dtype
-    wire_type type;
-} entry_storage;
-
-entry_storage entry_storage_of(optp_dtype dtype);
 uint64_t entry_count(optp_dtype dtype, uint64_t element_count);
 
 #endif
