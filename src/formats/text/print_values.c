@@ -65,10 +65,14 @@ void print_quoted(printer *p, optp_text text)
     print_plain(p, "\"");
 }
 
+static bool is_identifier(optp_text name)
+{
+    return name.size && identifier_length(name) == name.size;
+}
+
 bool is_plain_name(optp_text name)
 {
-    return name.size && identifier_length(name) == name.size && !type_field_of_word(name) &&
-           !is_float_word(name);
+    return is_identifier(name) && !type_field_of_word(name) && !is_float_word(name);
 }
 
 void print_name(printer *p, optp_text name)
@@ -129,10 +133,13 @@ static void print_dtype(printer *p, int64_t dtype)
 static void print_dim(printer *p, optp_text bytes)
 {
     wire_message dim = open_message(p, bytes);
+    optp_text name = wire_bytes(&dim, DIM_PARAM);
     if (wire_count(&dim, DIM_VALUE))
         print_int(p, wire_int(&dim, DIM_VALUE));
+    else if (is_identifier(name))
+        rope_add(p->out, name.bytes, name.size);
     else if (wire_count(&dim, DIM_PARAM))
-        print_name(p, wire_bytes(&dim, DIM_PARAM));
+        print_quoted(p, name);
     else
         print_plain(p, "?");
 }
