@@ -127,6 +127,16 @@ static void widen_results(optp_call *call, optp_dtype wide)
             }
 }
 
+// A stray region on an op that takes none must not spare the node its shape rule's checks.
+static bool runs_regions(const optp_node *node)
+{
+    const op_signature *signature = node->op->signature;
+    for (int i = 0; i < signature->attribute_count; i++)
+        if (signature->attributes[i].kind == OPTP_ATTRIBUTE_GRAPH)
+            return optp_node_region_count(node);
+    return false;
+}
+
 static void run_kernel(optp_call *call)
 {
     const optp_op *op = call->node->op;
@@ -136,7 +146,7 @@ static void run_kernel(optp_call *call)
     if (wide && only_moves_data(op) && call->node->result_count)
         widen_moved_operands(call, wide);
     // The shapes that a region gives are found by running it.
-    if (op->behaviour->infer && !optp_node_region_count(call->node))
+    if (op->behaviour->infer && !runs_regions(call->node))
         op->behaviour->infer(call);
     if (wide && !only_moves_data(op))
         widen_results(call, wide);

@@ -96,10 +96,8 @@ void fit_window(optp_call *call, window *w, const int64_t *sizes, const int64_t 
 // The offset of `position` along an axis, within the row that has the offset `row`.
 static int64_t offset_along(const window_axis *axis, int64_t row, int64_t position)
 {
-    if (row >= 0 && position >= 0 && position < axis->length)
-        return row * axis->length + position;
-    bool past = row == PAST_PADDING || position >= axis->length + axis->after;
-    return past ? PAST_PADDING : IN_PADDING;
+    bool inside = row >= 0 && position >= 0 && position < axis->length;
+    return inside ? row * axis->length + position : -1;
 }
 
 const int64_t *tap_offsets(const window *w, int64_t tap)

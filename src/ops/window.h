@@ -25,12 +25,6 @@ typedef struct {
     int64_t *offsets;
 } window;
 
-// What tap_offsets gives outside the image. Only ceil_mode reaches past the padding.
-enum {
-    IN_PADDING = -1,
-    PAST_PADDING = -2,
-};
-
 // `count` numbers, none negative, each `fallback` if the attribute is absent.
 const int64_t *window_arg(optp_call *call, const char *name, int count, int64_t fallback);
 
@@ -55,7 +49,7 @@ void split_padding(const window *w, window_axis *axis, int64_t total);
 void fit_window(optp_call *call, window *w, const int64_t *sizes, const int64_t *lengths,
                 const int64_t *places);
 
-// For each place, the pixel that the tap lies on. Valid until the next call.
+// For each place, the pixel that the tap lies on, or -1. Valid until the next call.
 const int64_t *tap_offsets(const window *w, int64_t tap);
 
 // Adds rows, each with a number for every place, onto as many images, at the latest offsets.

@@ -22,6 +22,10 @@ static pool start_pool(optp_call *call)
         const window_axis *axis = &p.w.axes[i];
         optp_dim travel = window_travel(axis, optp_dim_of(sizes[i]), optp_dim_of(axis->length));
         expect(call, travel.offset >= 0, "the window is larger than the image");
+        expect(call,
+               (axis->places - 1) * axis->stride <= travel.offset ||
+                   !optp_arg_int(call, "count_include_pad", 0),
+               "runtimes differ on counting the cells past the padding");
     }
     p.planes = p.y.count ? axis_span(p.x, 0, 2) : 0;
     optp_spend(call, (double)p.y.count * (double)p.w.taps);
@@ -35,7 +39,7 @@ static const double *sum_windows(optp_call *call, const pool *p, bool count_padd
     for (int64_t tap = 0; tap < p->w.taps; tap++) {
         const int64_t *offsets = tap_offsets(&p->w, tap);
         for (int64_t i = 0; i < p->w.places; i++)
-            counts[i] += offsets[i] >= (count_padding ? IN_PADDING : 0);
+            counts[i] += offsets[i] >= 0 || count_padding;
         for (int64_t plane = 0; plane < p->planes; plane++)
             for (int64_t i = 0; i < p->w.places; i++)
                 if (offsets[i] >= 0)

@@ -304,13 +304,15 @@ static void compute_resize(optp_call *call)
            "runtimes differ on how interpolated integers are rounded");
     expect(call, s.mode == NEAREST || optp_tensor_is_finite(input), "the image is not finite");
     axis_list axes = resized_axes(call, x.rank);
+    bool resized = memcmp(x.dims, optp_output(call, 0)->dims, (size_t)x.rank * sizeof *x.dims);
     for (int i = 0; i < axes.count; i++) {
         stretch axis = read_stretch(call, &s, &axes, i);
-        if (axis.from != axis.to)
-            x = resample_axis(call, &s, x, axes.at[i], &axis);
-        else
-            expect(call, axis.scale == 1 && axis.crop_start == 0 && axis.crop_end == 1,
-                   "runtimes differ on resampling to the same length");
+        if (axis.from == axis.to && axis.scale == 1 && axis.crop_start == 0 && axis.crop_end == 1)
+            continue;
+        // ONNX Runtime copies where the scale is 1 or the shape stays, whatever else is asked.
+        expect(call, axis.scale != 1 && (s.antialias ? axis.from != axis.to : resized),
+               "runtimes differ on resampling to the same size");
+        x = resample_axis(call, &s, x, axes.at[i], &axis);
     }
     store_numbers(call, 0, x);
 }

@@ -107,8 +107,9 @@ static void compute_dft(optp_call *call)
                    .output_step = axis_span(y, axis + 1, y.rank),
                    .complex_input = has_complex_elements(call, x),
                    .complex_output = !real};
-    int64_t used = real ? t.length / 2 + 1 : t.length;
-    t.inputs = x.dims[axis] < used ? x.dims[axis] : used;
+    expect(call, !real || x.dims[axis] == t.length / 2 + 1,
+           "runtimes differ on a spectrum of another length");
+    t.inputs = x.dims[axis] < t.length ? x.dims[axis] : t.length;
     int64_t outer = axis_span(x, 0, axis), inner = axis_span(x, axis + 1, x.rank - 1);
     prepare_transform(call, &t, inverse, (double)outer * (double)inner);
 
