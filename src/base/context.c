@@ -77,6 +77,7 @@ void registry_add(optp_context *context, registry *registry, const char *noun, c
     void **slot = optp_map_slot(registry->by_name, name, strlen(name));
     if (*slot)
         fail(context, OPTP_BAD_CONFIG, "the %s '%s' is already registered", noun, name);
+    optp_list_add(&context->arena, &registry->names, map_key(slot));
     optp_list_add(&context->arena, &registry->entries, entry);
     *slot = (void *)entry;
 }
@@ -84,4 +85,9 @@ void registry_add(optp_context *context, registry *registry, const char *noun, c
 void *registry_find(const registry *registry, const char *name)
 {
     return registry->by_name ? optp_map_get(registry->by_name, name, strlen(name)) : NULL;
+}
+
+const char *registry_suggest(optp_context *context, const registry *registry, const char *name)
+{
+    return suggest_name(scratch(context), name, &registry->names);
 }

@@ -7,7 +7,7 @@
 // Named things, in the order of registration.
 typedef struct {
     optp_map *by_name;
-    optp_list entries;
+    optp_list names, entries;
 } registry;
 
 struct optp_context {
@@ -31,6 +31,9 @@ optp_context *context_create_bare(const optp_allocator *allocator);
 // A second entry of one name fails; `noun` is for the message.
 void registry_add(optp_context *context, registry *registry, const char *noun, const char *name,
                   const void *entry);
+
+// "; did you mean ...?", from scratch memory.
+const char *registry_suggest(optp_context *context, const registry *registry, const char *name);
 void *registry_find(const registry *registry, const char *name);
 
 #endif

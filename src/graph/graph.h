@@ -34,6 +34,7 @@ struct optp_value {
     optp_use *first_use;
     optp_value *previous_weight, *next_weight;
     int id, index, use_count;
+    int tally, tally_stamp; // its uses after the rewrite with this stamp
     bool is_input, erased;
 };
 
@@ -62,7 +63,8 @@ struct optp_node {
     uint64_t order; // rises along the region
     optp_text extras;
     optp_node *next_queued;
-    bool linked, erased, queued;
+    int doom_stamp; // of the rewrite that would erase it
+    bool linked, erased, queued, is_copy;
     bool stale; // its results' types are true, but could now be more precise
 };
 
@@ -120,7 +122,7 @@ struct optp_model {
     optp_text extras;
 
     optp_value *first_weight, *last_weight; // with the inputs that have a default
-    int node_id_limit, value_id_limit;
+    int node_id_limit, value_id_limit, last_stamp;
     optp_map *ops;
 
     // Until a pass has run or the interface has changed, a writer keeps the file's order and names.

@@ -67,12 +67,22 @@ void node_detach(optp_node *node)
     node->next->previous = node->previous;
 }
 
-void node_link(optp_node *node, optp_node *before)
+static void add_uses(optp_node *node)
 {
-    node_insert(node, before);
+    if (node->linked)
+        return;
     node->linked = true;
     for (int i = 0; i < node->operand_count; i++)
         use_link(&node->operands[i]);
+    EACH_REGION_OF (region, node)
+        for (optp_node *inner = region->first; inner; inner = inner->next)
+            add_uses(inner);
+}
+
+void node_link(optp_node *node, optp_node *before)
+{
+    node_insert(node, before);
+    add_uses(node);
 }
 
 static void drop_uses(optp_node *node)
@@ -84,9 +94,9 @@ static void drop_uses(optp_node *node)
             node->results[i]->erased = true;
     node->linked = false;
     node->erased = true;
-    EACH_REGION_OF(region, node)
-    for (optp_node *inner = region->first; inner; inner = inner->next)
-        drop_uses(inner);
+    EACH_REGION_OF (region, node)
+        for (optp_node *inner = region->first; inner; inner = inner->next)
+            drop_uses(inner);
 }
 
 void node_erase(optp_node *node)

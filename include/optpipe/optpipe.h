@@ -1,0 +1,11 @@
+// All of optpipe's public API.
+#ifndef OPTPIPE_OPTPIPE_H
+#define OPTPIPE_OPTPIPE_H
+
+#include "optpipe/build.h"
+#include "optpipe/call.h"
+#include "optpipe/infer.h"
+#include "optpipe/io.h"
+#include "optpipe/pipeline.h"
+
+#endif

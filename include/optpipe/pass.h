@@ -1,0 +1,71 @@
+// Defining a pass, and the registry of passes. This is the one header that a pass includes.
+#ifndef OPTPIPE_PASS_H
+#define OPTPIPE_PASS_H
+
+#include "optpipe/rewrite.h"
+
+typedef enum { OPTP_OPTION_BOOL, OPTP_OPTION_INT, OPTP_OPTION_FLOAT } optp_option_kind;
+
+typedef struct {
+    const char *name;
+    optp_option_kind kind;
+    double default_value;
+    const char *description;
+} optp_option_def;
+
+typedef enum {
+    OPTP_IGNORES_TYPES = 1 << 0,      // never asks for a type, so none need be inferred for it
+    OPTP_REWRITES_QUANTIZED = 1 << 1, // may rebuild the nodes of a quantized unit
+} optp_pass_flag;
+
+typedef struct {
+    const char *name;
+    int version; // raised whenever its results change
+    const char *description;
+
+    // The ops that it depends on, each with the closed range of checkpoints that it was written
+    // for: "Conv 1-22, BatchNormalization 7-15". An op that is not named is treated by its traits.
+    const char *ops;
+
+    const optp_rule *const *rules;  // tried in order; see OPTP_RULES
+    void (*run)(optp_rewriter *rw); // for work on the whole graph; runs before the rules
+    const optp_option_def *options; // see OPTP_OPTIONS
+    unsigned flags;
+} optp_pass_def;
+
+#define OPTP_RULES(...) ((const optp_rule *const[]){__VA_ARGS__, NULL})
+#define OPTP_OPTIONS(...) ((const optp_option_def[]){__VA_ARGS__, {NULL}})
+
+// A pass that has announced itself to the process.
+typedef struct optp_announcement {
+    int api_version;
+    struct optp_announcement *next;
+    const optp_pass_def *pass;
+} optp_announcement;
+
+// Every context that is created from now on registers the pass. OPTP_PASS calls this.
+OPTP_API void optp_announce_pass(optp_announcement *announcement);
+
+// Defines and registers a pass: OPTP_PASS(my_pass, .name = "my-pass", .version = 1, ...);
+// A built-in pass takes its file's name as `id`.
+#ifdef OPTP_BUILTIN
+#define OPTP_PASS(id, ...) const optp_pass_def builtin_pass_##id = {__VA_ARGS__}
+#else
+#define OPTP_PASS(id, ...)                                                                         \
+    static const optp_pass_def id##_pass = {__VA_ARGS__};                                          \
+    __attribute__((constructor)) static void id##_announce(void)                                   \
+    {                                                                                              \
+        static optp_announcement announcement = {OPTP_API_VERSION, NULL, &id##_pass};              \
+        optp_announce_pass(&announcement);                                                         \
+    }                                                                                              \
+    typedef int id##_needs_a_semicolon
+#endif
+
+// Registers a pass with one context. The definition is borrowed. A name that is taken, or a
+// pattern that does not parse, is an error.
+OPTP_API bool optp_register_pass(optp_context *context, const optp_pass_def *pass);
+
+// In the order of registration. Past the end comes NULL.
+OPTP_API const optp_pass_def *optp_registered_pass(const optp_context *context, int index);
+
+#endif

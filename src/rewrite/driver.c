@@ -1,0 +1,108 @@
+// The worklist: every node once in order, and then only the neighbours of each change.
+#include "infer/infer.h"
+#include "rewrite/rewriter.h"
+
+void queue_node(optp_rewriter *rw, optp_node *node)
+{
+    if (!rw->queueing || !node || node->queued)
+        return;
+    node->queued = true;
+    node->next_queued = rw->queue;
+    rw->queue = node;
+}
+
+static void refresh_node(optp_rewriter *rw, optp_node *node)
+{
+    if (!node->stale)
+        return;
+    node->stale = false;
+    if (!infer_node(node))
+        return;
+    for (int i = 0; i < node->result_count; i++) {
+        OPTP_EACH_USE (use, node->results[i]) {
+            use->node->stale = true;
+            queue_node(rw, optp_use_node(use));
+        }
+    }
+}
+
+void refresh_types(optp_rewriter *rw)
+{
+    OPTP_EACH_NODE (node, rw->model)
+        refresh_node(rw, node);
+}
+
+void drive_function(optp_rewriter *rw, active_pass *pass)
+{
+    rw->rule = &pass->rules[0];
+    optp_begin(rw, NULL);
+    pass->def->run(rw);
+    arena_clear(rw->pass_arena);
+}
+
+static bool may_have_root(const compiled_rule *rule, const op_family *family)
+{
+    for (int i = 0; i < rule->root_families.count; i++)
+        if (rule->root_families.items[i] == family)
+            return true;
+    return !rule->root_families.count;
+}
+
+// The rules that can start at an op, by priority.
+static optp_list *rules_for(optp_rewriter *rw, const op_family *family, active_pass *const *passes,
+                            int count)
+{
+    optp_list *rules = OPTP_NEW(rw->pass_arena, optp_list, 1);
+    for (int i = 0; i < count; i++)
+        for (active_rule *rule = passes[i]->rules + 1;
+             rule < passes[i]->rules + passes[i]->rule_count; rule++)
+            if (!rule->skipped && may_have_root(rule->compiled, family))
+                optp_list_add(rw->pass_arena, rules, rule);
+    return rules;
+}
+
+static int64_t queue_every_node(optp_rewriter *rw)
+{
+    int64_t count = 0;
+    optp_node **end = &rw->queue;
+    OPTP_EACH_NODE (node, rw->model) {
+        node->queued = true;
+        *end = node;
+        end = &node->next_queued;
+        count++;
+    }
+    *end = NULL;
+    return count;
+}
+
+void drive_rules(optp_rewriter *rw, active_pass *const *passes, int count)
+{
+    optp_list **rules_by_op = OPTP_NEW(rw->pass_arena, optp_list *, rw->context->ops.entries.count);
+    // Far more than rules that make progress can need.
+    int64_t limit = rw->rewrites + 64 * queue_every_node(rw) + 4096;
+    rw->queueing = true;
+    while (rw->queue) {
+        optp_node *node = rw->queue;
+        rw->queue = node->next_queued;
+        node->queued = false;
+        if (node->erased)
+            continue;
+        if (rw->types_are_kept)
+            refresh_node(rw, node);
+        const op_family *family = node->op->family;
+        if (!family)
+            continue;
+        if (!rules_by_op[family->id])
+            rules_by_op[family->id] = rules_for(rw, family, passes, count);
+        const optp_list *rules = rules_by_op[family->id];
+        optp_begin(rw, node);
+        for (int i = 0; i < rules->count && !rule_try(rw, rules->items[i], node);)
+            i++;
+        if (rw->rewrites > limit)
+            fail(rw->context, OPTP_BAD_CONFIG,
+                 "the rule '%s' keeps firing: it undoes another, or makes what it matches",
+                 rw->rule->name);
+    }
+    rw->queueing = false;
+    arena_clear(rw->pass_arena);
+}

@@ -1,0 +1,65 @@
+// The questions that many rules ask.
+#include "optpipe/rewrite.h"
+
+bool optp_is_float(const optp_value *value)
+{
+    return optp_dtype_is_float(optp_value_type(value)->dtype);
+}
+
+bool optp_is_all(const optp_value *value, double number)
+{
+    double element;
+    return optp_tensor_is_uniform(optp_value_constant(value), &element) && element == number;
+}
+
+int optp_rank(const optp_value *value)
+{
+    const optp_type *type = optp_value_type(value);
+    return type->kind == OPTP_TYPE_TENSOR && type->rank <= OPTP_MAX_RANK ? type->rank
+                                                                         : OPTP_UNRANKED;
+}
+
+optp_dim optp_length(const optp_value *value, int64_t axis)
+{
+    int rank = optp_rank(value);
+    if (rank < 0 || axis < -rank || axis >= rank)
+        return optp_dim_unknown();
+    return optp_value_type(value)->dims[axis < 0 ? axis + rank : axis];
+}
+
+int optp_read_list(const optp_tensor *list, int capacity, int64_t *items)
+{
+    if (!list || !optp_dtype_is_integer(list->dtype) || list->count > capacity)
+        return -1;
+    optp_read_ints(list, 0, list->count, items);
+    return (int)list->count;
+}
+
+int optp_read_axes(const optp_tensor *list, int rank, int64_t axes[OPTP_MAX_RANK])
+{
+    int count = rank < 0 || rank > OPTP_MAX_RANK ? -1 : optp_read_list(list, rank, axes);
+    unsigned seen = 0;
+    for (int i = 0; i < count; i++) {
+        if (axes[i] < 0)
+            axes[i] += rank;
+        if (axes[i] < 0 || axes[i] >= rank || (seen >> axes[i] & 1))
+            return -1;
+        seen |= 1U << axes[i];
+    }
+    return count;
+}
+
+bool optp_is_quantized_unit(const optp_node *node)
+{
+    const optp_value *result = optp_node_result(node, 0);
+    if (!optp_node_is(optp_value_producer(optp_node_operand(node, 0)), "DequantizeLinear"))
+        return false;
+    // A runtime lets a clamp stand before the QuantizeLinear.
+    const optp_node *clamp = optp_value_sole_user(result);
+    if (optp_node_is(clamp, "Relu") || optp_node_is(clamp, "Clip"))
+        result = optp_node_result(clamp, 0);
+    OPTP_EACH_USE (use, result)
+        if (!optp_node_is(optp_use_node(use), "QuantizeLinear"))
+            return false;
+    return optp_value_use_count(result) > 0;
+}

@@ -1,0 +1,164 @@
+// The inside of the rewriter, shared by the matcher, the builder and the driver.
+#ifndef REWRITE_REWRITER_H
+#define REWRITE_REWRITER_H
+
+#include "graph/graph.h"
+#include "optpipe/pass.h"
+#include "rewrite/notation.h"
+
+// A rule with its notation parsed.
+typedef struct {
+    const optp_rule *def;
+    const program *pattern;
+    optp_list root_families; // empty if the root may be any op
+    int field_slots[MAX_NAMES];
+    int field_count;
+} compiled_rule;
+
+// A rule, or a pass's own function, in one run.
+typedef struct {
+    const char *name;
+    const compiled_rule *compiled; // NULL for the function
+    const struct active_pass *pass;
+    bool skipped, explained;
+    int64_t rewrites;
+} active_rule;
+
+// A pass in one run.
+typedef struct active_pass {
+    const optp_pass_def *def;
+    const double *options;
+    optp_list blocked;  // of optp_op: in the model at a version that it must leave alone
+    active_rule *rules; // the function first, and then the rules
+    int rule_count;
+} active_pass;
+
+// A constant that exists only within a rewrite. It becomes a weight where a node comes to read it.
+typedef struct {
+    optp_value value;   // its id is -1
+    optp_dtype nominal; // what it narrows to if its place does not say; undefined in a bare number
+    optp_value *weight; // what it became
+} loose_constant;
+
+typedef struct {
+    const char *name;
+    optp_value *value;
+    optp_value *const *list;
+    int list_count; // -1 unless it is a list
+} binding;
+
+// Either all uses of a value, or one use.
+typedef struct {
+    optp_value *old_value, *new_value;
+    optp_use *use;
+} replacement;
+
+typedef struct {
+    optp_node *root;
+    optp_node *position; // new nodes go before it
+    const char *declined;
+    bool may_grow;
+    binding *bindings;
+    int binding_count;
+    optp_list nodes; // each one's `next` is the node that it will go before
+    replacement *replacements;
+    int replacement_count;
+    optp_list must_die; // nodes
+    optp_list dropped_weights;
+} staged_edits;
+
+struct optp_rewriter {
+    optp_model *model;
+    optp_context *context;
+    const struct optp_target *target;
+    optp_arena *scratch, *pass_arena;
+    optp_map *counters;
+
+    active_rule *rule;
+    staged_edits edits;
+
+    optp_node *queue;
+    bool queueing; // only while rules are being driven
+    bool types_are_kept;
+
+    int64_t rewrites, stop_after;
+    int64_t growth; // in bytes of constants, by the rewrites that keep no account of their own
+};
+
+void rewriter_init(optp_rewriter *rw, optp_model *model, optp_arena *arena);
+
+// Counts and logs a rewrite. False, with nothing counted, if it must not be made.
+bool rewriter_admit(optp_rewriter *rw);
+
+// Clears what is staged, and leaves the scratch arena alone.
+void rewriter_restart(optp_rewriter *rw, optp_node *root);
+
+const binding *binding_find(optp_rewriter *rw, const char *name);
+
+static inline loose_constant *as_loose(const optp_value *value)
+{
+    return value && value->id < 0 ? (loose_constant *)value : NULL;
+}
+
+optp_value *loose_create(optp_rewriter *rw, const optp_tensor *tensor, optp_dtype nominal);
+
+// A constant's tensor in `dtype`, or in its own if that is undefined. Declines if it does not fit.
+const optp_tensor *constant_narrowed(optp_rewriter *rw, const optp_value *constant,
+                                     optp_dtype dtype);
+
+// The value itself, or the weight that a loose constant becomes.
+optp_value *settle(optp_rewriter *rw, optp_value *value, optp_dtype dtype);
+
+// A node's arguments, with each of them in its slot.
+typedef struct {
+    const optp_op *op;
+    optp_value **operands;
+    int operand_count;
+    struct named_argument {
+        const char *name;
+        optp_value *value;
+    } attributes[MAX_ARGUMENTS];
+    int attribute_count;
+} placed_call;
+
+// Runs an op on constants, wide, and gives a loose constant.
+optp_value *fold_call(optp_rewriter *rw, const placed_call *call);
+optp_value *fold_along(optp_rewriter *rw, optp_value *vector, const optp_value *like,
+                       const optp_value *axis);
+
+// Sets the call's attributes, but for those at their default.
+void set_attributes(optp_rewriter *rw, optp_node *node, const placed_call *call);
+
+// Copies an attribute onto a staged node, unless it has one of that name.
+void copy_attribute(optp_rewriter *rw, optp_node *to, const optp_attribute *attribute);
+
+// The region that new nodes go in.
+optp_region *staging_region(const optp_rewriter *rw);
+
+// Adds a finished node to the rewrite, and infers its results.
+void stage_node(optp_rewriter *rw, optp_node *node);
+
+const compiled_rule *rule_compile(optp_context *context, const optp_rule *rule);
+
+// The traits that a class of ops in a pattern stands for, or 0.
+unsigned class_traits(const char *name);
+
+// Calls `visit` for each op that a pattern names.
+void pattern_each_op(const program *pattern,
+                     void (*visit)(const void *user, const op_family *family), const void *user);
+
+// Tries one rule at one node. True if it made a rewrite.
+bool rule_try(optp_rewriter *rw, active_rule *rule, optp_node *node);
+
+void queue_node(optp_rewriter *rw, optp_node *node);
+
+// Infers again the nodes whose operands have changed.
+void refresh_types(optp_rewriter *rw);
+
+// Runs a pass's own function.
+void drive_function(optp_rewriter *rw, active_pass *pass);
+
+// Applies the rules of these passes from one worklist, until none fires.
+void drive_rules(optp_rewriter *rw, active_pass *const *passes, int count);
+
+#endif
