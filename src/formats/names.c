@@ -1,6 +1,8 @@
 // Between values and their names.
 #include "formats/names.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 
 void scope_define(name_scope *names, optp_value *value)
@@ -34,14 +36,15 @@ typedef struct region_layout {
     optp_list weights;
     output_layout *outputs;
 
-    // In a root, while a weight is being placed: the weight, and its place so far.
-    const optp_value *placing;
-    struct region_layout *place;
+    // Only in a root.
+    optp_list regions;           // itself and all within it, each before those that it holds
+    const optp_value *placing;   // the weight that is being placed
+    struct region_layout *place; // and its place so far
 } region_layout;
 
 typedef struct {
     const char *name;
-    const region_layout *owner; // the region that defines it, in the root that was named last
+    const region_layout *place; // of a weight, in the root that was named last
     bool is_output;
 } value_layout;
 
@@ -54,7 +57,7 @@ typedef struct {
 // Names that must differ from each other.
 typedef struct {
     optp_arena *arena;
-    optp_map *taken; // each with the last number that was tried after it
+    optp_map *taken;
     request *refused;
     int refused_count;
 } name_pool;
@@ -64,6 +67,7 @@ struct model_layout {
     optp_model *model;
     layout_options options;
     optp_map *regions;
+    int region_count;
     value_layout *values;
     const char **node_names;
     name_pool value_pool, node_pool;
@@ -82,6 +86,8 @@ static void add_region(model_layout *layout, const optp_region *region, region_l
         (region_layout){region, outer, outer ? outer->root : self, outer ? outer->depth + 1 : 0};
     self->outputs = OPTP_NEW(layout->arena, output_layout, region->sink.operand_count);
     *optp_map_slot(layout->regions, (const void *)&region, sizeof(void *)) = self;
+    optp_list_add(layout->arena, &self->root->regions, self);
+    layout->region_count++;
     EACH_NODE_IN (node, region)
         EACH_REGION_OF (inner, node)
             add_region(layout, inner, self);
@@ -118,7 +124,8 @@ static void place_weight(model_layout *layout, const optp_value *weight, optp_li
 {
     region_layout *home = layout_of(layout, weight->region);
     roots->count = 0;
-    if (!layout->options.as_read)
+    bool has_one_region = layout->region_count == 1 && home;
+    if (!layout->options.as_read && !has_one_region)
         for (const optp_use *use = weight->first_use; use; use = use->next)
             cover(layout, weight, layout_of(layout, use->node->region), roots);
     // A root that no longer reads a weight does not store it for the sake of those that do.
@@ -154,67 +161,57 @@ model_layout *layout_create(optp_arena *arena, optp_model *model, const layout_o
     return self;
 }
 
-static bool take_name(name_pool *pool, const char *name)
+// Adds a name to a set, and says whether it is new there.
+static bool take_name(optp_map *taken, const char *name)
 {
-    void **slot = optp_map_slot(pool->taken, name, strlen(name));
-    if (*slot)
-        return false;
-    *slot = OPTP_NEW(pool->arena, int, 1);
-    return true;
+    void **slot = optp_map_slot(taken, name, strlen(name));
+    bool is_new = !*slot;
+    *slot = taken;
+    return is_new;
 }
 
 // A request that is refused waits for settle_names, so that no new name displaces an old one.
-static void request_name(name_pool *pool, const char *wanted, const char **given)
+// Given `rivals`, only the names in that set stand in its way.
+static void request_name(name_pool *pool, const char *wanted, const char **given, optp_map *rivals)
 {
     *given = wanted = wanted ? wanted : "";
-    if (!*wanted || !take_name(pool, wanted))
+    if (!*wanted || !take_name(rivals ? rivals : pool->taken, wanted))
         *APPEND(pool->arena, pool->refused, pool->refused_count) = (request){wanted, given};
+    else if (rivals)
+        take_name(pool->taken, wanted);
 }
 
 static void settle_names(name_pool *pool, optp_arena *arena)
 {
-    int nameless = 0;
+    optp_map *last_numbers = optp_map_create(pool->arena);
     for (int i = 0; i < pool->refused_count; i++) {
-        const char *wanted = pool->refused[i].wanted, *name;
-        int *number = *wanted ? optp_map_get(pool->taken, wanted, strlen(wanted)) : &nameless;
+        const char *wanted = pool->refused[i].wanted;
+        size_t size = strlen(wanted), room = size + sizeof "_2147483647";
+        void **slot = optp_map_slot(last_numbers, wanted, size);
+        int *number = *slot = *slot ? *slot : OPTP_NEW(pool->arena, int, 1);
+        char *name = OPTP_NEW(arena, char, room);
         do
-            name = optp_format(arena, *wanted ? "%s_%d" : "%st%d", wanted, ++*number);
-        while (!take_name(pool, name));
+            snprintf(name, room, "%s%c%d", wanted, size ? '_' : 't', ++*number);
+        while (!take_name(pool->taken, name));
         *pool->refused[i].given = name;
     }
 }
 
-static void name_value(model_layout *layout, const optp_value *value, const char *wanted)
+static void name_value(model_layout *layout, const optp_value *value, optp_map *rivals)
 {
-    request_name(&layout->value_pool, wanted, &layout->values[value->id].name);
+    if (value && !layout->values[value->id].name)
+        request_name(&layout->value_pool, value->label.name, &layout->values[value->id].name,
+                     rivals);
 }
 
-static void own_value(model_layout *layout, const region_layout *region, const optp_value *value)
+// `listed` has the first value under each name. An output that is no copy has its value's name.
+static void name_output(model_layout *layout, region_layout *self, int index, optp_map *listed,
+                        optp_map *rivals)
 {
-    layout->values[value->id] = (value_layout){.owner = region};
-}
-
-static void own_values(model_layout *layout, const region_layout *self)
-{
-    for (int i = 0; i < self->weights.count; i++)
-        own_value(layout, self, self->weights.items[i]);
-    for (int i = 0; i < self->region->input_count; i++)
-        own_value(layout, self, self->region->inputs[i]);
-    EACH_NODE_IN (node, self->region)
-        for (int i = 0; i < node->result_count; i++)
-            if (node->results[i])
-                own_value(layout, self, node->results[i]);
-}
-
-// `listed` has the first output of each name. An output that is not copied has no name of its own.
-static void name_output(model_layout *layout, region_layout *self, int index, optp_map *listed)
-{
-    const optp_region *region = self->region;
-    optp_value *value = region->sink.operands[index].value;
+    optp_value *value = optp_region_output(self->region, index);
+    const char *wanted = optp_region_output_name(self->region, index);
     value_layout *named = &layout->values[value->id];
-    const char *wanted = region->output_labels[index].name ? region->output_labels[index].name : "";
     output_layout *output = &self->outputs[index];
-    *output = (output_layout){0};
 
     // A graph may list one output twice, and its interface has to stay so.
     void **first = optp_map_slot(listed, wanted, strlen(wanted));
@@ -224,47 +221,65 @@ static void name_output(model_layout *layout, region_layout *self, int index, op
     }
     *first = *first ? *first : value;
 
-    bool is_local = named->owner == self && !named->is_output;
-    if (is_local && (!value->is_input || same(wanted, optp_value_name(value)))) {
-        named->is_output = true;
-        if (!value->is_input)
-            name_value(layout, value, *wanted ? wanted : value->label.name);
-    } else {
-        output->copied = true;
-        request_name(&layout->value_pool, wanted, &output->name);
-    }
+    bool is_local = named->place ? named->place == self : value->region == self->region;
+    output->copied =
+        !is_local || named->is_output || (value->is_input && !same(wanted, value->label.name));
+    if (output->copied)
+        request_name(&layout->value_pool, wanted, &output->name, rivals);
+    else if (!value->is_input)
+        request_name(&layout->value_pool, *wanted ? wanted : value->label.name, &named->name,
+                     rivals);
+    named->is_output |= !output->copied;
 }
 
-static void name_unless_named(model_layout *layout, const optp_value *value)
+static void name_interface(model_layout *layout, region_layout *self, optp_map *rivals)
 {
-    if (value && !layout->values[value->id].name)
-        name_value(layout, value, value->label.name);
-}
-
-// A region's names come before those of the regions within it.
-static void name_region(model_layout *layout, const optp_region *region)
-{
-    region_layout *self = layout_of(layout, region);
-    own_values(layout, self);
-    for (int i = 0; i < region->input_count; i++)
-        name_unless_named(layout, region->inputs[i]);
+    for (int i = 0; i < self->region->input_count; i++)
+        name_value(layout, self->region->inputs[i], rivals);
     optp_map *listed = optp_map_create(layout->value_pool.arena);
-    for (int i = 0; i < region->sink.operand_count; i++)
-        name_output(layout, self, i, listed);
-    for (int i = 0; i < self->weights.count; i++)
-        name_unless_named(layout, self->weights.items[i]);
+    for (int i = 0; i < self->region->sink.operand_count; i++)
+        name_output(layout, self, i, listed, rivals);
+}
 
-    optp_list inner = {0};
-    EACH_NODE_IN (node, region) {
+static void name_contents(model_layout *layout, const region_layout *self)
+{
+    for (int i = 0; i < self->weights.count; i++)
+        name_value(layout, self->weights.items[i], NULL);
+    EACH_NODE_IN (node, self->region) {
         for (int i = 0; i < node->result_count; i++)
-            name_unless_named(layout, node->results[i]);
-        if (*optp_node_name(node))
-            request_name(&layout->node_pool, node->name, &layout->node_names[node->id]);
-        EACH_REGION_OF (nested, node)
-            optp_list_add(layout->value_pool.arena, &inner, nested);
+            name_value(layout, node->results[i], NULL);
+        if (*node->name)
+            request_name(&layout->node_pool, node->name, &layout->node_names[node->id], NULL);
     }
-    for (int i = 0; i < inner.count; i++)
-        name_region(layout, inner.items[i]);
+}
+
+// Vendor ops, such as BeamSearch, find their regions' inputs and outputs by name.
+static bool has_fixed_names(const optp_region *region)
+{
+    return !region->owner || !region->owner->op->family ||
+           *canonical_domain(region->owner->op->domain);
+}
+
+// Collects the names given so far to values that the region reads, and so must not hide.
+static void add_names_read(const model_layout *layout, const optp_region *region, optp_map *names)
+{
+    for (const optp_node *node = region->first; node; node = node->next) {
+        for (int i = 0; i < node->operand_count; i++) {
+            const char *name = layout_value_name(layout, node->operands[i].value);
+            if (name)
+                take_name(names, name);
+        }
+        EACH_REGION_OF (inner, node)
+            add_names_read(layout, inner, names);
+    }
+}
+
+static void name_fixed_interface(model_layout *layout, region_layout *self)
+{
+    optp_map *rivals = optp_map_create(layout->value_pool.arena);
+    if (self->outer)
+        add_names_read(layout, self->region, rivals);
+    name_interface(layout, self, rivals);
 }
 
 void layout_name_root(model_layout *layout, const optp_region *root)
@@ -274,7 +289,24 @@ void layout_name_root(model_layout *layout, const optp_region *root)
     optp_arena *arena = optp_arena_create(layout->arena);
     layout->value_pool = (name_pool){arena, optp_map_create(arena)};
     layout->node_pool = (name_pool){arena, optp_map_create(arena)};
-    name_region(layout, root);
+
+    const optp_list *regions = &layout_of(layout, root)->regions;
+    for (int i = 0; i < regions->count; i++) {
+        const region_layout *self = regions->items[i];
+        for (int w = 0; w < self->weights.count; w++)
+            layout->values[optp_value_id(self->weights.items[w])] = (value_layout){.place = self};
+    }
+    for (int i = 0; i < regions->count; i++) {
+        region_layout *self = regions->items[i];
+        if (has_fixed_names(self->region))
+            name_fixed_interface(layout, self);
+    }
+    for (int i = 0; i < regions->count; i++) {
+        region_layout *self = regions->items[i];
+        if (!has_fixed_names(self->region))
+            name_interface(layout, self, NULL);
+        name_contents(layout, self);
+    }
     settle_names(&layout->value_pool, layout->arena);
     settle_names(&layout->node_pool, layout->arena);
     optp_arena_free(arena);

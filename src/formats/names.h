@@ -8,7 +8,7 @@
 
 // The names that one region defines. They hide those of the regions around it.
 typedef struct name_scope {
-    struct name_scope *outer;
+    const struct name_scope *outer;
     optp_map *values;
 } name_scope;
 
@@ -34,9 +34,10 @@ typedef struct {
 // graph and functions share is stored in each.
 model_layout *layout_create(optp_arena *arena, optp_model *model, const layout_options *options);
 
-// Names all that lies in a graph or a function body, uniquely across its regions. Names that are
-// unique already stay, and the root's inputs and outputs come first. The answers below are about
-// the root that was named last.
+// Names all that lies in a graph or a function body, uniquely across its regions; call it once for
+// each. Names that are unique already stay, and the root's inputs and outputs come first. Those of
+// a vendor op's regions stay too, unless they would hide a value that the region reads. The answers
+// below are about the root that was named last.
 void layout_name_root(model_layout *layout, const optp_region *root);
 
 // With the inputs that have a default.

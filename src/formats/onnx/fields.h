@@ -133,9 +133,7 @@ enum {
 };
 
 // The value of TENSOR_DATA_LOCATION for data in another file.
-enum {
-    LOCATION_EXTERNAL = 1
-};
+enum { LOCATION_EXTERNAL = 1 };
 
 enum {
     SPARSE_VALUES = 1,

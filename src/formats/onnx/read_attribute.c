@@ -123,10 +123,11 @@ static void read_value(onnx_reader *reader, optp_node *node, optp_attribute *att
 {
     int field = kind_fields[attribute->kind];
     if (field == ATTRIBUTE_G) {
-        read_graph(reader, attribute_add_region(node, attribute), wire_child(message, field));
+        optp_text graph = wire_child(message, field);
+        postpone(reader, (postponed){graph, .subgraph = attribute_add_region(node, attribute)});
     } else if (field == ATTRIBUTE_GRAPHS) {
         WIRE_EACH (graph, message, field)
-            read_graph(reader, attribute_add_region(node, attribute), graph);
+            postpone(reader, (postponed){graph, .subgraph = attribute_add_region(node, attribute)});
     } else if (field == ATTRIBUTE_TP) {
         attribute->type = read_type(reader, wire_child(message, field));
     } else {

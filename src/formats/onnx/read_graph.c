@@ -1,5 +1,5 @@
-// Reads graphs and function bodies. Nodes need not be in order, so a region's values are all
-// defined before any name is looked up.
+// Reads graphs and function bodies. Nodes need not be in order, so a name that is not yet known,
+// and every subgraph, waits until all the values of its region are defined.
 #include "formats/onnx/reader.h"
 
 static const char *brief_string(onnx_reader *reader, optp_text bytes)
@@ -8,9 +8,15 @@ static const char *brief_string(onnx_reader *reader, optp_text bytes)
     return wire_to_string(reader->brief, bytes);
 }
 
+void postpone(onnx_reader *reader, postponed work)
+{
+    open_region *self = reader->region;
+    *APPEND(self->arena, self->postponed, self->postponed_count) = work;
+}
+
 static optp_value *find_value(onnx_reader *reader, optp_text name)
 {
-    return scope_find(reader->names, brief_string(reader, name));
+    return scope_find(&reader->region->names, brief_string(reader, name));
 }
 
 static value_label read_label(onnx_reader *reader, optp_text bytes)
@@ -27,17 +33,17 @@ static value_label read_label(onnx_reader *reader, optp_text bytes)
 
 static void add_input(onnx_reader *reader, optp_region *region, value_label label)
 {
-    optp_value *value = scope_find_local(reader->names, label.name);
+    optp_value *value = scope_find_local(&reader->region->names, label.name);
     if (!value || value->is_input) {
         value = region_add_input(region, label.name);
-        scope_define(reader->names, value);
+        scope_define(&reader->region->names, value);
     }
     value->label = label;
 }
 
 static void add_output(onnx_reader *reader, optp_region *region, value_label label)
 {
-    optp_value *value = scope_find(reader->names, label.name);
+    optp_value *value = scope_find(&reader->region->names, label.name);
     if (!value)
         fail(reader->context, OPTP_BAD_MODEL, "the output '%s' is not defined", label.name);
     region_add_output(region, label, value);
@@ -48,12 +54,12 @@ static void add_output(onnx_reader *reader, optp_region *region, value_label lab
 static void add_weight(onnx_reader *reader, optp_region *region, const optp_tensor *tensor)
 {
     const char *name = tensor_as_stored(tensor)->name;
-    optp_value *value = scope_find_local(reader->names, name);
+    optp_value *value = scope_find_local(&reader->region->names, name);
     if (value && !value->tensor) {
         value_set_tensor(value, tensor);
     } else {
         value = weight_create(region, name, tensor);
-        scope_define(reader->names, value);
+        scope_define(&reader->region->names, value);
     }
     weight_link(value);
 }
@@ -75,7 +81,32 @@ static const optp_op *read_op(onnx_reader *reader, const wire_message *node)
                     type, wire_string(reader->brief, node, NODE_OVERLOAD));
 }
 
-static optp_node *define_node(onnx_reader *reader, optp_region *region, optp_text bytes)
+static void read_operands(onnx_reader *reader, optp_node *node, const wire_message *message)
+{
+    int index = 0;
+    WIRE_EACH (name, message, NODE_INPUT) {
+        optp_value *value =
+            name.size ? scope_find_local(&reader->region->names, brief_string(reader, name)) : NULL;
+        if (value)
+            node_set_operand(node, index, value);
+        else if (name.size)
+            postpone(reader, (postponed){name, .operand = &node->operands[index]});
+        index++;
+    }
+}
+
+static void read_results(onnx_reader *reader, optp_node *node, const wire_message *message)
+{
+    int index = 0;
+    WIRE_EACH (name, message, NODE_OUTPUT) {
+        if (name.size)
+            scope_define(&reader->region->names,
+                         node_add_result(node, index, wire_to_string(reader->arena, name)));
+        index++;
+    }
+}
+
+static optp_node *read_node(onnx_reader *reader, optp_region *region, optp_text bytes)
 {
     wire_message message;
     wire_parse(&message, &reader->input, bytes);
@@ -87,40 +118,23 @@ static optp_node *define_node(onnx_reader *reader, optp_region *region, optp_tex
                                WIRE_BIT(NODE_INPUT) | WIRE_BIT(NODE_OUTPUT) | WIRE_BIT(NODE_NAME) |
                                    WIRE_BIT(NODE_OP_TYPE) | WIRE_BIT(NODE_ATTRIBUTE) |
                                    WIRE_BIT(NODE_DOMAIN) | WIRE_BIT(NODE_OVERLOAD));
-    int index = 0;
-    WIRE_EACH (name, &message, NODE_OUTPUT) {
-        if (name.size)
-            scope_define(reader->names,
-                         node_add_result(node, index, wire_to_string(reader->arena, name)));
-        index++;
-    }
-    return node;
-}
-
-static optp_value *find_operand(onnx_reader *reader, const optp_node *node, optp_text name)
-{
-    optp_value *value = find_value(reader, name);
-    if (!value)
-        fail(reader->context, OPTP_BAD_MODEL, "%s reads '%s', which is not defined",
-             node_describe(reader->brief, node), wire_to_string(reader->brief, name));
-    return value;
-}
-
-static void connect_node(onnx_reader *reader, optp_node *node, optp_text bytes)
-{
-    wire_message message;
-    wire_parse(&message, &reader->input, bytes);
-    int index = 0;
-    WIRE_EACH (name, &message, NODE_INPUT) {
-        if (name.size)
-            node_set_operand(node, index, find_operand(reader, node, name));
-        index++;
-    }
-    node_link(node, &node->region->sink);
+    read_operands(reader, node, &message);
+    read_results(reader, node, &message);
+    node_link(node, &region->sink);
     WIRE_EACH (attribute, &message, NODE_ATTRIBUTE)
         read_attribute(reader, node, node_add_attribute(node, "", OPTP_ATTRIBUTE_UNDEFINED),
                        attribute);
     node_expose_constant(node);
+    return node;
+}
+
+static void connect_operand(onnx_reader *reader, const optp_use *operand, optp_text name)
+{
+    optp_value *value = find_value(reader, name);
+    if (!value)
+        fail(reader->context, OPTP_BAD_MODEL, "%s reads '%s', which is not defined",
+             node_describe(reader->brief, operand->node), wire_to_string(reader->brief, name));
+    node_set_operand(operand->node, optp_use_index(operand), value);
 }
 
 static void read_nodes(onnx_reader *reader, optp_region *region, const wire_message *owner,
@@ -129,10 +143,16 @@ static void read_nodes(onnx_reader *reader, optp_region *region, const wire_mess
     nodes->capacity = wire_count(owner, number);
     nodes->items = OPTP_NEW(reader->arena, void *, nodes->capacity);
     WIRE_EACH (bytes, owner, number)
-        nodes->items[nodes->count++] = define_node(reader, region, bytes);
-    int index = 0;
-    WIRE_EACH (bytes, owner, number)
-        connect_node(reader, nodes->items[index++], bytes);
+        nodes->items[nodes->count++] = read_node(reader, region, bytes);
+
+    const open_region *self = reader->region;
+    for (int i = 0; i < self->postponed_count; i++) {
+        const postponed *next = &self->postponed[i];
+        if (next->subgraph)
+            read_graph(reader, next->subgraph, next->bytes);
+        else
+            connect_operand(reader, next->operand, next->bytes);
+    }
 }
 
 // An entry for a value that the region does not define is stale, and an input's own type wins.
@@ -140,7 +160,7 @@ static void read_value_info(onnx_reader *reader, const wire_message *owner, int 
 {
     WIRE_EACH (bytes, owner, number) {
         value_label label = read_label(reader, bytes);
-        optp_value *value = scope_find_local(reader->names, label.name);
+        optp_value *value = scope_find_local(&reader->region->names, label.name);
         if (value && !(value->is_input && value->label.declared))
             value->label = label;
     }
@@ -163,19 +183,18 @@ static annotation *read_annotation(onnx_reader *reader, optp_text bytes)
     return self;
 }
 
-// Returns the arena that the names are in, for leave_region.
-static optp_arena *enter_region(onnx_reader *reader, name_scope *names)
+static void enter_region(onnx_reader *reader, open_region *self)
 {
     optp_arena *arena = optp_arena_create(scratch(reader->context));
-    *names = (name_scope){reader->names, optp_map_create(arena)};
-    reader->names = names;
-    return arena;
+    open_region *outer = reader->region;
+    *self = (open_region){outer, arena, {outer ? &outer->names : NULL, optp_map_create(arena)}};
+    reader->region = self;
 }
 
-static void leave_region(onnx_reader *reader, optp_arena *arena)
+static void leave_region(onnx_reader *reader)
 {
-    reader->names = reader->names->outer;
-    optp_arena_free(arena);
+    optp_arena_free(reader->region->arena);
+    reader->region = reader->region->outer;
 }
 
 void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes)
@@ -193,8 +212,8 @@ void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes)
         declarations | WIRE_BIT(GRAPH_NODE) | WIRE_BIT(GRAPH_NAME) | WIRE_BIT(GRAPH_INITIALIZER) |
             WIRE_BIT(GRAPH_SPARSE_INITIALIZER) | WIRE_BIT(GRAPH_QUANTIZATION_ANNOTATION));
 
-    name_scope names;
-    optp_arena *arena = enter_region(reader, &names);
+    open_region self;
+    enter_region(reader, &self);
     // Whichever comes first decides what a name in both lists is: a weight, or an input.
     if (lists_weights_as_inputs(reader->model))
         read_weights(reader, region, &graph);
@@ -209,7 +228,7 @@ void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes)
         add_output(reader, region, read_label(reader, output));
     WIRE_EACH (item, &graph, GRAPH_QUANTIZATION_ANNOTATION)
         optp_list_add(reader->arena, &record->annotations, read_annotation(reader, item));
-    leave_region(reader, arena);
+    leave_region(reader);
 }
 
 void read_function_body(onnx_reader *reader, optp_region *body, const wire_message *message)
@@ -220,13 +239,13 @@ void read_function_body(onnx_reader *reader, optp_region *body, const wire_messa
                                            WIRE_BIT(FUNCTION_VALUE_INFO));
     body->as_read = record;
 
-    name_scope names;
-    optp_arena *arena = enter_region(reader, &names);
+    open_region self;
+    enter_region(reader, &self);
     WIRE_EACH (name, message, FUNCTION_INPUT)
         add_input(reader, body, (value_label){wire_to_string(reader->arena, name)});
     read_nodes(reader, body, message, FUNCTION_NODE, &record->nodes);
     read_value_info(reader, message, FUNCTION_VALUE_INFO);
     WIRE_EACH (name, message, FUNCTION_OUTPUT)
         add_output(reader, body, (value_label){wire_to_string(reader->arena, name)});
-    leave_region(reader, arena);
+    leave_region(reader);
 }

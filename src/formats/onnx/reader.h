@@ -5,6 +5,22 @@
 #include "formats/names.h"
 #include "formats/onnx/records.h"
 
+// An operand with its name, or a subgraph with its GraphProto.
+typedef struct {
+    optp_text bytes;
+    const optp_use *operand;
+    optp_region *subgraph;
+} postponed;
+
+// A region that is being read.
+typedef struct open_region {
+    struct open_region *outer;
+    optp_arena *arena;
+    name_scope names;
+    postponed *postponed;
+    int postponed_count;
+} open_region;
+
 typedef struct {
     optp_context *context;
     optp_model *model;
@@ -15,7 +31,7 @@ typedef struct {
 
     optp_map *data_files;         // by location
     const opset_imports *imports; // of the graph or function that is being read
-    name_scope *names;            // of the innermost region
+    open_region *region;          // the innermost
 } onnx_reader;
 
 // The fields of a message other than these.
@@ -24,6 +40,9 @@ static inline optp_text read_extras(onnx_reader *reader, const wire_message *mes
 {
     return wire_select(reader->arena, message, ~known);
 }
+
+// Until all the values of the innermost region are defined.
+void postpone(onnx_reader *reader, postponed work);
 
 void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes);
 void read_function_body(onnx_reader *reader, optp_region *body, const wire_message *message);

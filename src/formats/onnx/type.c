@@ -6,9 +6,7 @@
 #include "graph/dim.h"
 #include "graph/type_notes.h"
 
-enum {
-    MAX_TYPE_DEPTH = 64
-};
+enum { MAX_TYPE_DEPTH = 64 };
 
 // Where each kind of type keeps its parts; 0 for a part that it does not have.
 static const struct kind_layout {

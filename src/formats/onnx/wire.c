@@ -27,7 +27,7 @@ static inline bool take(optp_text *rest, uint64_t size, optp_text *taken)
     return true;
 }
 
-static inline bool take_varint(optp_text *rest, uint64_t *value)
+static bool take_long_varint(optp_text *rest, uint64_t *value)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < rest->size && i < MAX_VARINT_SIZE; i++) {
@@ -40,6 +40,15 @@ static inline bool take_varint(optp_text *rest, uint64_t *value)
         }
     }
     return false;
+}
+
+static inline bool take_varint(optp_text *rest, uint64_t *value)
+{
+    if (rest->size == 0 || (uint8_t)*rest->bytes >= 0x80)
+        return take_long_varint(rest, value);
+    *value = (uint8_t)*rest->bytes++;
+    rest->size--;
+    return true;
 }
 
 static size_t fixed_size(wire_type type)
@@ -111,11 +120,26 @@ OPTP_NORETURN static void fail_at(const wire_input *input, const char *byte, con
     fail(input->context, OPTP_BAD_MODEL, "is damaged: %s", cause);
 }
 
-bool wire_next(wire_input *input, optp_text *rest, wire_field *field)
+// Most fields are short strings and messages, with a byte for the tag and a byte for the length.
+static inline bool take_short_field(optp_text *rest, wire_field *field)
+{
+    const uint8_t *head = (const uint8_t *)rest->bytes;
+    if (rest->size < 2 || (head[0] & 0x87) != WIRE_BYTES || head[0] < 8 || head[1] >= 0x80 ||
+        head[1] > rest->size - 2)
+        return false;
+    size_t size = head[1];
+    *field = (wire_field){
+        head[0] >> 3, WIRE_BYTES, size, {rest->bytes + 2, size}, {rest->bytes, size + 2}};
+    rest->bytes += size + 2;
+    rest->size -= size + 2;
+    return true;
+}
+
+static inline bool next_field(wire_input *input, optp_text *rest, wire_field *field)
 {
     if (rest->size == 0)
         return false;
-    if (!wire_try_next(input, rest, field))
+    if (!take_short_field(rest, field) && !wire_try_next(input, rest, field))
         fail_at(input, rest->bytes, "a field is malformed or too long");
     return true;
 }
@@ -130,7 +154,7 @@ void wire_parse(wire_message *message, wire_input *input, optp_text bytes)
     message->input = input;
     message->bytes = bytes;
     message->present = 0;
-    for (wire_field field; wire_next(input, &bytes, &field);) {
+    for (wire_field field; next_field(input, &bytes, &field);) {
         uint32_t slot = field.number < WIRE_SLOTS ? field.number : 0;
         optp_text *span = &message->slots[slot].span;
         if (!(message->present & WIRE_BIT(slot))) {
@@ -152,9 +176,9 @@ wire_cursor wire_items(const wire_message *message, int number)
     return cursor;
 }
 
-static bool next_item(wire_cursor *cursor, wire_field *field)
+static inline bool next_item(wire_cursor *cursor, wire_field *field)
 {
-    while (wire_next(cursor->input, &cursor->rest, field))
+    while (next_field(cursor->input, &cursor->rest, field))
         if (field->number == cursor->number)
             return true;
     return false;
@@ -249,13 +273,13 @@ optp_text wire_select(optp_arena *arena, const wire_message *message, uint32_t n
     optp_text span = {first, (size_t)(end - first)}, rest = span;
     size_t size = 0;
     wire_field field;
-    while (wire_next(message->input, &rest, &field))
+    while (next_field(message->input, &rest, &field))
         size += numbers & bit_of(field.number) ? field.whole.size : 0;
     if (size == span.size)
         return span;
 
     char *copy = OPTP_NEW(arena, char, size), *next = copy;
-    while (wire_next(message->input, &span, &field))
+    while (next_field(message->input, &span, &field))
         if (numbers & bit_of(field.number))
             next = mempcpy(next, field.whole.bytes, field.whole.size);
     return (optp_text){copy, size};

@@ -31,12 +31,7 @@ typedef struct {
 // Takes the first field off `rest`. False at the end, and on damage, which leaves `rest` not empty.
 bool wire_try_next(wire_input *input, optp_text *rest, wire_field *field);
 
-// The same, but damage fails.
-bool wire_next(wire_input *input, optp_text *rest, wire_field *field);
-
-enum {
-    WIRE_SLOTS = 32
-};
+enum { WIRE_SLOTS = 32 };
 
 // A message, with its fields indexed by number. The calls that take one fail on a field of the
 // wrong type, and give 0 or nothing for one that is absent.

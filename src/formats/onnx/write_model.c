@@ -43,7 +43,6 @@ static void write_model(onnx_writer *writer)
     optp_model *model = writer->model;
     const model_record *record = model->format_data;
     rope *out = writer->out;
-    writer->written_annotations = writer->lost_shardings = 0;
     if (model->ir_version)
         wire_put_int(out, MODEL_IR_VERSION, model->ir_version);
     write_extras(out, model->extras);
@@ -98,6 +97,10 @@ static void start_over(onnx_writer *writer, move_level moves)
     to->data = (rope){to->data.arena};
     writer->moves = moves;
     writer->data_offsets = optp_map_create(writer->arena);
+    writer->written_annotations = writer->lost_shardings = 0;
+    layout_options options = {writer->as_read, lists_weights_as_inputs(writer->model),
+                              annotation_weights(writer)};
+    writer->layout = layout_create(writer->arena, writer->model, &options);
 }
 
 void onnx_write(optp_model *model, destination *to)
@@ -113,9 +116,6 @@ void onnx_write(optp_model *model, destination *to)
         .input = {model->context},
         .reused = optp_map_create(arena),
     };
-    layout_options options = {writer.as_read, lists_weights_as_inputs(model),
-                              annotation_weights(&writer)};
-    writer.layout = layout_create(arena, model, &options);
     if (to->path)
         survey_destination(&writer);
 

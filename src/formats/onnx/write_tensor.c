@@ -2,9 +2,7 @@
 #include "formats/onnx/writer.h"
 
 // Runtimes infer shapes from small tensors, and look for those only in the model itself.
-enum {
-    SMALLEST_EXTERNAL = 1024
-};
+enum { SMALLEST_EXTERNAL = 1024 };
 
 static const stored_tensor made_in_memory;
 
