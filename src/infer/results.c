@@ -255,6 +255,9 @@ static void compute_reshaped(optp_call *call)
 void call_compute(optp_call *call)
 {
     const optp_node *node = call->node;
+    const op_port *first = signature_output(node->op->signature, 0);
+    if (first && !first->optional && !first->repeats && !optp_has_output(call, 0))
+        optp_give_up(call, "the first result is missing");
     for (int i = 0; i < node->operand_count; i++) {
         const optp_tensor *operand = call->inputs[i] ? optp_input(call, i) : NULL;
         if (operand && !operand->count)
