@@ -186,7 +186,6 @@ static void infer_unary(optp_call *call)
     finish_contents(call, optp_input_type(call, 0)->dtype, elements, count);
 }
 
-// Where the node has a second operand, the function is a gate that multiplies it.
 static void compute_with(optp_call *call, const unary_op *op)
 {
     const optp_tensor *input = optp_input(call, 0);
@@ -201,7 +200,7 @@ static void compute_with(optp_call *call, const unary_op *op)
     for (int k = 0; k < 2 && op->parameters[k]; k++)
         parameters[k] = optp_arg_float(call, op->parameters[k], 1);
 
-    wide_number block[NUMBER_BLOCK], gated[NUMBER_BLOCK];
+    wide_number block[NUMBER_BLOCK];
     for (int64_t first = 0; first < result->count; first += NUMBER_BLOCK) {
         int count = block_size(first, result->count);
         read_numbers(&kind, input, first, count, block);
@@ -210,12 +209,6 @@ static void compute_with(optp_call *call, const unary_op *op)
                 x->integer = op->integer(&kind, x->integer);
             else
                 x->real = op->plain ? op->plain(x->real) : op->tuned(x->real, parameters);
-        }
-        if (optp_has_input(call, 1)) {
-            if (optp_input(call, 1)->count != result->count)
-                optp_give_up(call, "the shapes differ");
-            read_numbers(&kind, optp_input(call, 1), first, count, gated);
-            apply_to_block(&kind, &multiplication, block, gated, count);
         }
         write_numbers(&kind, result, first, count, block);
     }
@@ -290,7 +283,4 @@ OP_FAMILY(unary,
     {"Selu", ROUNDED(TUNED(selu, "alpha", "gamma"))},
     {"Celu", ROUNDED(TUNED(celu, "alpha"))},
     {"Shrink", ROUNDED(TUNED(shrink, "lambd", "bias"))},
-    {"Gelu", OPTP_ELEMENTWISE, infer_like_input, compute_gelu},
-    // The operands of these two do not broadcast.
-    {"GeGLU", 0, infer_like_input, compute_gelu},
-    {"SwiGLU", 0, UNARY(TUNED(swish, "alpha"), .steps = LIBM_STEPS)});
+    {"Gelu", OPTP_ELEMENTWISE, infer_like_input, compute_gelu});
