@@ -35,8 +35,7 @@ const optp_dim *expected_dims(optp_call *call, int index, int rank)
 
 optp_dim scalar_dim(optp_call *call, int index)
 {
-    const optp_type *type = optp_input_type(call, index);
-    return optp_dim_is(optp_type_count(type), 1) ? optp_type_element(type, 0) : optp_dim_unknown();
+    return sole_element(optp_input_type(call, index));
 }
 
 int64_t positive_arg(optp_call *call, const char *name)
@@ -48,9 +47,8 @@ int64_t positive_arg(optp_call *call, const char *name)
 
 optp_dtype dtype_arg(optp_call *call, const char *name, optp_dtype fallback)
 {
-    int64_t number = optp_arg_int(call, name, 0);
-    expect(call, number >= 0 && number < OPTP_DTYPE_COUNT, "a dtype is unknown");
-    return number ? (optp_dtype)number : fallback;
+    optp_dtype dtype = dtype_of_arg(call, name, OPTP_UNDEFINED);
+    return dtype == OPTP_UNDEFINED ? fallback : dtype;
 }
 
 void copy_input_shape(optp_call *call, int result, int operand)
@@ -59,11 +57,6 @@ void copy_input_shape(optp_call *call, int result, int operand)
         return;
     const optp_type *type = optp_input_shape(call, operand);
     optp_set_shape(call, result, type->rank, type->dims);
-}
-
-void infer_like_first(optp_call *call)
-{
-    copy_input_shape(call, 0, 0);
 }
 
 optp_text text_arg(optp_call *call, const char *name)

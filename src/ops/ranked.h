@@ -2,7 +2,7 @@
 #ifndef OPS_RANKED_H
 #define OPS_RANKED_H
 
-#include "ops/ops.h"
+#include "ops/operands.h"
 
 // A rank and its dims, as two arguments.
 #define DIMS(...) OPTP_COUNT(((optp_dim[]){__VA_ARGS__})), ((const optp_dim[]){__VA_ARGS__})
@@ -33,8 +33,5 @@ int choice_arg(optp_call *call, const char *name, const char *const *choices);
 
 // Gives a result the shape of an operand, if that is known.
 void copy_input_shape(optp_call *call, int result, int operand);
-
-// The shape rule of an op whose first result is shaped like its first operand.
-void infer_like_first(optp_call *call);
 
 #endif

@@ -291,6 +291,6 @@ static void compute_rotary_embedding(optp_call *call)
 }
 
 OP_FAMILY(attention, {"Attention", 0, infer_attention, compute_attention},
-          {"RotaryEmbedding", 0, infer_like_first, compute_rotary_embedding},
+          {"RotaryEmbedding", 0, infer_like_input, compute_rotary_embedding},
           {"ai.onnx.preview.FlexAttention", 0, infer_flex_attention, compute_flex_attention},
-          {"com.microsoft.RotaryEmbedding", 0, infer_like_first});
+          {"com.microsoft.RotaryEmbedding", 0, infer_like_input});

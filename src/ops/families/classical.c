@@ -1,6 +1,4 @@
 // The ops of ai.onnx.ml: the encoders, linear models and trees of classical machine learning.
-#include <string.h>
-
 #include "ops/numbers.h"
 #include "ops/ranked.h"
 
@@ -57,11 +55,11 @@ static void infer_regressor(optp_call *call)
 // Result 0 has the first `kept` dims of operand 0, and then `last`.
 static void set_last_dim(optp_call *call, int kept, optp_dim last)
 {
-    expect(call, kept > 0 && kept < OPTP_MAX_RANK, "runtimes differ on the rank");
-    optp_dim dims[OPTP_MAX_RANK];
-    memcpy(dims, optp_input_shape(call, 0)->dims, (size_t)kept * sizeof *dims);
-    dims[kept] = last;
-    optp_set_shape(call, 0, kept + 1, dims);
+    expect(call, kept > 0, "runtimes differ on the rank");
+    dim_list shape = dims_of_input(call, 0);
+    shape.rank = kept;
+    append_dims(call, &shape, &last, 1);
+    set_dims(call, 0, &shape);
 }
 
 static void infer_one_hot_encoder(optp_call *call)
@@ -119,7 +117,7 @@ static void infer_encoder(optp_call *call)
         optp_set_dtype(call, 0, encoder_values(call)->dtype);
     else if (from != OPTP_UNDEFINED)
         optp_set_dtype(call, 0, from == OPTP_STRING ? OPTP_INT64 : OPTP_STRING);
-    infer_like_first(call);
+    infer_like_input(call);
 }
 
 static void **key_slot(optp_map *map, const optp_tensor *keys, int64_t index)
@@ -195,20 +193,20 @@ static void infer_zip_map(optp_call *call)
 OP_FAMILY(classical,
           {"ai.onnx.ml.ArrayFeatureExtractor", OPTP_EXACT, infer_feature_extractor,
            compute_feature_extractor},
-          {"ai.onnx.ml.Binarizer", OPTP_EXACT, infer_like_first, compute_binarizer},
+          {"ai.onnx.ml.Binarizer", OPTP_EXACT, infer_like_input, compute_binarizer},
           {"ai.onnx.ml.CastMap", 0, infer_cast_map},
           {"ai.onnx.ml.CategoryMapper", 0, infer_encoder},
           {"ai.onnx.ml.DictVectorizer", 0, infer_dict_vectorizer},
           {"ai.onnx.ml.FeatureVectorizer", 0, infer_feature_vectorizer},
-          {"ai.onnx.ml.Imputer", 0, infer_like_first},
+          {"ai.onnx.ml.Imputer", 0, infer_like_input},
           {"ai.onnx.ml.LabelEncoder", OPTP_EXACT, infer_encoder, compute_label_encoder},
           {"ai.onnx.ml.LinearClassifier", 0, infer_classifier},
           {"ai.onnx.ml.LinearRegressor", 0, infer_regressor},
-          {"ai.onnx.ml.Normalizer", 0, infer_like_first},
+          {"ai.onnx.ml.Normalizer", 0, infer_like_input},
           {"ai.onnx.ml.OneHotEncoder", 0, infer_one_hot_encoder},
           {"ai.onnx.ml.SVMClassifier", 0, infer_classifier},
           {"ai.onnx.ml.SVMRegressor", 0, infer_regressor},
-          {"ai.onnx.ml.Scaler", 0, infer_like_first},
+          {"ai.onnx.ml.Scaler", 0, infer_like_input},
           {"ai.onnx.ml.TreeEnsemble", 0, infer_regressor},
           {"ai.onnx.ml.TreeEnsembleClassifier", 0, infer_classifier},
           {"ai.onnx.ml.TreeEnsembleRegressor", 0, infer_regressor},

@@ -70,9 +70,9 @@ static void infer_split_gelu(optp_call *call)
 
 OP_FAMILY(gated, {"SwiGLU", 0, infer_gated, compute_swiglu},
           {"GeGLU", 0, infer_gated, compute_geglu},
-          {"com.microsoft.Gelu", OPTP_ELEMENTWISE, infer_like_first, compute_bias_gelu},
-          {"com.microsoft.QuickGelu", OPTP_ELEMENTWISE, infer_like_first, compute_swiglu},
-          {"com.microsoft.BiasGelu", 0, infer_like_first, compute_bias_gelu},
-          {"com.microsoft.FastGelu", 0, infer_like_first, compute_fast_gelu},
-          {"com.microsoft.BiasAdd", 0, infer_like_first, compute_bias_add},
+          {"com.microsoft.Gelu", OPTP_ELEMENTWISE, infer_like_input, compute_bias_gelu},
+          {"com.microsoft.QuickGelu", OPTP_ELEMENTWISE, infer_like_input, compute_swiglu},
+          {"com.microsoft.BiasGelu", 0, infer_like_input, compute_bias_gelu},
+          {"com.microsoft.FastGelu", 0, infer_like_input, compute_fast_gelu},
+          {"com.microsoft.BiasAdd", 0, infer_like_input, compute_bias_add},
           {"com.microsoft.BiasSplitGelu", 0, infer_split_gelu});

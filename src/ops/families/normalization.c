@@ -68,7 +68,7 @@ static numbers channelled_input(optp_call *call)
 
 static void infer_batch_norm(optp_call *call)
 {
-    infer_like_first(call);
+    infer_like_input(call);
     for (int i = 1; i < optp_output_count(call); i++)
         copy_input_shape(call, i, 3);
     if (input_rank(call, 0) >= 2 && input_rank(call, 1) == 1 && optp_arg_int(call, "spatial", 1))
@@ -157,7 +157,7 @@ static void infer_layer_norm(optp_call *call)
     optp_set_shape(call, 0, x->rank, x->dims);
     if (norm->sum)
         optp_set_shape(call, norm->sum, x->rank, x->dims);
-    int axis = optp_axis(call, optp_arg_int(call, "axis", -1), x->rank);
+    int axis = axis_of(call, -1, x->rank);
     optp_dim dims[OPTP_MAX_RANK];
     for (int i = 0; i < x->rank; i++)
         dims[i] = i < axis ? x->dims[i] : optp_dim_of(1);
@@ -177,7 +177,7 @@ static void compute_layer_norm(optp_call *call)
         add_input(call, x, norm->skip_bias, 1);
         store_numbers(call, norm->sum, x);
     }
-    int axis = optp_axis(call, optp_arg_int(call, "axis", -1), x.rank);
+    int axis = axis_of(call, -1, x.rank);
     moments m = normalize_rows(call, x, axis_span(x, 0, axis), norm->centred);
     numbers scale = broadcast_numbers(call, input_numbers(call, norm->scale), x.rank, x.dims);
     for (int64_t i = 0; i < x.count; i++)
@@ -219,7 +219,7 @@ static void compute_mean_variance_norm(optp_call *call)
 static void compute_lp_norm(optp_call *call)
 {
     numbers x = input_numbers(call, 0);
-    int axis = optp_axis(call, optp_arg_int(call, "axis", -1), x.rank);
+    int axis = axis_of(call, -1, x.rank);
     int64_t power = optp_arg_int(call, "p", 2);
     expect(call, power == 1 || power == 2, "the power is neither 1 nor 2");
     int64_t length = x.dims[axis], step = axis_span(x, axis + 1, x.rank);
@@ -261,17 +261,17 @@ static void infer_embed_layer_norm(optp_call *call)
 }
 
 OP_FAMILY(normalization, {"BatchNormalization", 0, infer_batch_norm, compute_batch_norm},
-          {"InstanceNormalization", 0, infer_like_first, compute_group_norm},
-          {"GroupNormalization", 0, infer_like_first, compute_group_norm},
+          {"InstanceNormalization", 0, infer_like_input, compute_group_norm},
+          {"GroupNormalization", 0, infer_like_input, compute_group_norm},
           {"LayerNormalization", 0, infer_layer_norm, compute_layer_norm, &plain_layer},
           {"RMSNormalization", 0, infer_layer_norm, compute_layer_norm, &rms_layer},
-          {"MeanVarianceNormalization", 0, infer_like_first, compute_mean_variance_norm},
-          {"LpNormalization", 0, infer_like_first, compute_lp_norm},
-          {"LRN", 0, infer_like_first, compute_local_response_norm},
+          {"MeanVarianceNormalization", 0, infer_like_input, compute_mean_variance_norm},
+          {"LpNormalization", 0, infer_like_input, compute_lp_norm},
+          {"LRN", 0, infer_like_input, compute_local_response_norm},
           {"SimplifiedLayerNormalization", 0, infer_layer_norm, compute_layer_norm, &rms_layer},
           {"com.microsoft.SkipLayerNormalization", 0, infer_layer_norm, compute_layer_norm,
            &skip_layer},
           {"com.microsoft.SkipSimplifiedLayerNormalization", 0, infer_layer_norm,
            compute_layer_norm, &skip_rms_layer},
           {"com.microsoft.EmbedLayerNormalization", 0, infer_embed_layer_norm},
-          {"com.microsoft.GroupNorm", 0, infer_like_first});
+          {"com.microsoft.GroupNorm", 0, infer_like_input});

@@ -59,7 +59,7 @@ static void infer_quantize(optp_call *call)
 {
     if (!optp_has_input(call, 2))
         optp_set_dtype(call, 0, dtype_arg(call, "output_dtype", OPTP_UINT8));
-    infer_like_first(call);
+    infer_like_input(call);
 }
 
 static void compute_quantize(optp_call *call)
@@ -104,7 +104,7 @@ static void infer_dequantize(optp_call *call)
     optp_dtype dtype = dtype_arg(call, "output_dtype", optp_input_type(call, 1)->dtype);
     if (dtype != OPTP_UNDEFINED && dtype != OPTP_FLOAT8E8M0)
         optp_set_dtype(call, 0, dtype);
-    infer_like_first(call);
+    infer_like_input(call);
 }
 
 static void compute_dequantize(optp_call *call)
@@ -118,7 +118,7 @@ static void compute_dequantize(optp_call *call)
 
 static void infer_dynamic_quantize(optp_call *call)
 {
-    infer_like_first(call);
+    infer_like_input(call);
     for (int i = 1; i <= 2; i++)
         optp_set_shape(call, i, 0, (optp_dim[1]){0});
 }

@@ -45,21 +45,13 @@ typedef struct {
 
 typedef struct {
     int count;
-    int at[OPTP_MAX_RANK];
+    const int *at;
 } axis_list;
 
 static axis_list resized_axes(optp_call *call, int rank)
 {
-    optp_ints given = optp_arg_ints(call, "axes");
-    expect(call, given.count <= rank, "there are too many axes");
-    axis_list axes = {given.count ? given.count : rank};
-    unsigned seen = 0;
-    for (int i = 0; i < axes.count; i++) {
-        axes.at[i] = given.count ? optp_axis(call, given.at[i], rank) : i;
-        expect(call, !(seen >> axes.at[i] & 1), "an axis is repeated");
-        seen |= 1u << axes.at[i];
-    }
-    return axes;
+    int given = optp_arg_ints(call, "axes").count, count = given ? given : rank;
+    return (axis_list){count, listed_axes(call, count, rank)};
 }
 
 // An empty operand stands for an absent one.

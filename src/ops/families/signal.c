@@ -63,7 +63,7 @@ static bool has_real_result(optp_call *call)
 
 static int signal_axis(optp_call *call, int rank)
 {
-    int axis = optp_axis(call, optp_arg_int(call, "axis", -2), rank);
+    int axis = axis_of(call, -2, rank);
     expect(call, axis < rank - 1, "the axis is that of the complex parts");
     return axis;
 }

@@ -39,7 +39,7 @@ static void compute_along_axis(optp_call *call, line_fn *f)
 {
     numbers x = input_numbers(call, 0);
     expect_no_nan(call, x);
-    int axis = optp_axis(call, optp_arg_int(call, "axis", -1), x.rank);
+    int axis = axis_of(call, -1, x.rank);
     map_lines(x, axis, optp_call_version(call) < 13 ? x.rank : axis + 1, f);
     store_numbers(call, 0, x);
 }
@@ -114,8 +114,8 @@ static void compute_cross_entropy_loss(optp_call *call)
     store_loss(call, x);
 }
 
-OP_FAMILY(softmax, {"Softmax", 0, infer_like_first, compute_softmax},
-          {"LogSoftmax", 0, infer_like_first, compute_log_softmax},
-          {"Hardmax", OPTP_EXACT, infer_like_first, compute_hardmax},
+OP_FAMILY(softmax, {"Softmax", 0, infer_like_input, compute_softmax},
+          {"LogSoftmax", 0, infer_like_input, compute_log_softmax},
+          {"Hardmax", OPTP_EXACT, infer_like_input, compute_hardmax},
           {"NegativeLogLikelihoodLoss", 0, infer_loss, compute_likelihood_loss},
           {"SoftmaxCrossEntropyLoss", 0, infer_loss, compute_cross_entropy_loss});

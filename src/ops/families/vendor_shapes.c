@@ -1,6 +1,4 @@
 // Shape rules for the attention and quantized ops of ONNX Runtime that have no standard twin.
-#include <string.h>
-
 #include "ops/numbers.h"
 #include "ops/ranked.h"
 
@@ -79,29 +77,25 @@ static void infer_group_query_attention(optp_call *call)
 
 static void infer_packed_matmul(optp_call *call)
 {
-    const optp_type *a = optp_input_shape(call, 0);
-    expect(call, a->rank > 0 && optp_arg_int(call, "transB", 1), "the layout is not known");
-    optp_dim dims[OPTP_MAX_RANK];
-    memcpy(dims, a->dims, (size_t)a->rank * sizeof *dims);
-    dims[a->rank - 1] = optp_dim_of(positive_arg(call, "N"));
-    optp_set_shape(call, 0, a->rank, dims);
+    dim_list shape = dims_of_input(call, 0);
+    expect(call, shape.rank > 0 && optp_arg_int(call, "transB", 1), "the layout is not known");
+    shape.dims[shape.rank - 1] = optp_dim_of(positive_arg(call, "N"));
+    set_dims(call, 0, &shape);
 }
 
 static void infer_block_gather(optp_call *call)
 {
     const optp_type *data = optp_input_shape(call, 0), *indices = optp_input_shape(call, 1);
     int axis = optp_axis(call, optp_arg_int(call, "gather_axis", 0), data->rank);
-    int rank = data->rank + indices->rank - 1;
-    expect(call, rank <= OPTP_MAX_RANK && axis < data->rank - 1 && data->dtype != OPTP_UNDEFINED,
-           "the layout is not known");
-    optp_dim dims[OPTP_MAX_RANK];
-    for (int i = 0; i < rank; i++)
-        dims[i] = i < axis                   ? data->dims[i]
-                  : i < axis + indices->rank ? indices->dims[i - axis]
-                                             : data->dims[i - indices->rank + 1];
+    expect(call, axis < data->rank - 1 && data->dtype != OPTP_UNDEFINED, "the layout is not known");
+    dim_list shape = {0};
+    append_dims(call, &shape, data->dims, axis);
+    append_dims(call, &shape, indices->dims, indices->rank);
+    append_dims(call, &shape, data->dims + axis + 1, data->rank - axis - 1);
+    optp_dim *last = &shape.dims[shape.rank - 1];
     if (data->dtype == OPTP_UINT8)
-        dims[rank - 1] = optp_dim_mul(dims[rank - 1], optp_dim_of(8 / positive_arg(call, "bits")));
-    optp_set_shape(call, 0, rank, dims);
+        *last = optp_dim_mul(*last, optp_dim_of(8 / positive_arg(call, "bits")));
+    set_dims(call, 0, &shape);
 }
 
 // The operands that are no scale or zero point, ending in -1.
@@ -120,26 +114,24 @@ static void infer_quantized_broadcast(optp_call *call)
 
 static void infer_quantized_concat(optp_call *call)
 {
-    const optp_type *first = optp_input_shape(call, 2);
-    int axis = optp_axis(call, optp_arg_int(call, "axis", 0), first->rank);
-    optp_dim dims[OPTP_MAX_RANK];
-    memcpy(dims, first->dims, (size_t)first->rank * sizeof *dims);
+    dim_list shape = dims_of_input(call, 2);
+    int axis = axis_of(call, 0, shape.rank);
     for (int i = 5; i < optp_input_count(call); i += 3) {
-        const optp_dim *next = expected_dims(call, i, first->rank);
-        for (int j = 0; j < first->rank; j++) // an empty operand may differ on any axis
-            dims[j] = j == axis                           ? optp_dim_add(dims[j], next[j])
-                      : optp_dim_differ(dims[j], next[j]) ? optp_dim_unknown()
-                                                          : dims[j];
+        const optp_dim *next = expected_dims(call, i, shape.rank);
+        shape.dims[axis] = optp_dim_add(shape.dims[axis], next[axis]);
+        for (int j = 0; j < shape.rank; j++) // an empty operand may differ on any axis
+            if (j != axis && optp_dim_differ(shape.dims[j], next[j]))
+                shape.dims[j] = optp_dim_unknown();
     }
-    optp_set_shape(call, 0, first->rank, dims);
+    set_dims(call, 0, &shape);
 }
 
 OP_FAMILY(
     vendor_shapes, {"com.microsoft.Attention", 0, infer_fused_attention},
     {"com.microsoft.MultiHeadAttention", 0, infer_multi_head_attention},
     {"com.microsoft.GroupQueryAttention", 0, infer_group_query_attention},
-    {"com.microsoft.MoE", 0, infer_like_first},
-    {"com.microsoft.QMoE", OPTP_QUANTIZES, infer_like_first},
+    {"com.microsoft.MoE", 0, infer_like_input},
+    {"com.microsoft.QMoE", OPTP_QUANTIZES, infer_like_input},
     {"com.microsoft.QAttention", OPTP_QUANTIZES, infer_quantized_attention},
     {"com.microsoft.MatMulNBits", OPTP_QUANTIZES, infer_packed_matmul},
     {"com.microsoft.MatMulBnb4", OPTP_QUANTIZES, infer_packed_matmul},
@@ -148,6 +140,6 @@ OP_FAMILY(
     {"com.microsoft.QLinearMul", OPTP_QUANTIZES, infer_quantized_broadcast, NULL, binary_operands},
     {"com.microsoft.QLinearWhere", OPTP_QUANTIZES, infer_quantized_broadcast, NULL, where_operands},
     {"com.microsoft.QLinearConcat", OPTP_QUANTIZES, infer_quantized_concat},
-    {"com.microsoft.QLinearLeakyRelu", OPTP_QUANTIZES, infer_like_first},
-    {"com.microsoft.QLinearSigmoid", OPTP_QUANTIZES, infer_like_first},
-    {"com.microsoft.QLinearSoftmax", OPTP_QUANTIZES, infer_like_first});
+    {"com.microsoft.QLinearLeakyRelu", OPTP_QUANTIZES, infer_like_input},
+    {"com.microsoft.QLinearSigmoid", OPTP_QUANTIZES, infer_like_input},
+    {"com.microsoft.QLinearSoftmax", OPTP_QUANTIZES, infer_like_input});
