@@ -82,7 +82,7 @@ static void compute_deform_conv(optp_call *call)
     dims[1] *= x.rank - 2;
     d.shifts = shaped_input(call, 2, 0, x.rank, dims);
     expect_no_nan(call, d.shifts);
-    optp_spend(call, ldexp((double)d.shifts.count * (double)(x.dims[1] / d.groups), x.rank));
+    optp_spend(call, ldexp((double)d.shifts.count * (double)x.dims[1] / (double)d.groups, x.rank));
 
     numbers y = convolve_numbers(call, x, weights, read_deformed_tap, &d);
     add_channel_input(call, y, 3);

@@ -226,13 +226,13 @@ static void compute_suppression(optp_call *call)
     candidate *list = OPTP_TEMPORARY(call, candidate, count);
     numbers y = {.at = OPTP_TEMPORARY(call, double, 3 * scores.count)};
     for (int64_t row = 0; row * count < scores.count; row++) {
-        int64_t listed = 0;
+        int64_t batch = row / classes, listed = 0;
         for (int64_t i = 0; i < count; i++)
             if (!(scores.at[row * count + i] <= least))
-                list[listed++] = read_candidate(boxes.at + (row / classes * count + i) * 4, centred,
+                list[listed++] = read_candidate(boxes.at + (batch * count + i) * 4, centred,
                                                 scores.at[row * count + i], i);
         for (int64_t i = 0, chosen = suppress(call, list, listed); i < chosen; i++) {
-            y.at[y.count++] = (double)(row / classes);
+            y.at[y.count++] = (double)batch;
             y.at[y.count++] = (double)(row % classes);
             y.at[y.count++] = (double)list[i].index;
         }

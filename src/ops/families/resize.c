@@ -217,7 +217,7 @@ typedef struct {
 static void place_filter(const sampling *s, const stretch *axis, double x, filter *f)
 {
     double first =
-        s->mode == NEAREST ? nearest_pixel(s, axis, x) : floor(x) + 1 - (double)(f->count / 2);
+        s->mode == NEAREST ? nearest_pixel(s, axis, x) : floor(x) + 1 - (double)f->count / 2;
     double sum = 0;
     for (int64_t i = 0; i < f->count; i++) {
         double pixel = first + (double)i, clamped = fmin(fmax(pixel, 0), (double)axis->from - 1);
