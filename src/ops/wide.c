@@ -15,7 +15,7 @@ number_kind kind_of_dtype(optp_call *call, optp_dtype dtype)
     return (number_kind){call, dtype, is_real};
 }
 
-static void check_exact_integers(optp_call *call, const wide_number *numbers, int64_t count)
+void check_exact_integers(optp_call *call, const wide_number *numbers, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
         if (!(fabs(numbers[i].real) < EXACT_INTEGER_LIMIT))

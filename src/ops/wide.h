@@ -39,6 +39,9 @@ void write_numbers(const number_kind *kind, optp_tensor *tensor, int64_t first, 
 // All the elements, in working memory.
 wide_number *all_numbers(const number_kind *kind, const optp_tensor *tensor);
 
+// Gives up on reals so large that, as integers, they may have been rounded.
+void check_exact_integers(optp_call *call, const wide_number *numbers, int64_t count);
+
 // Gives up on a real that, truncated, is no number of the integer dtype.
 void check_integer_range(optp_call *call, optp_dtype dtype, double real);
 

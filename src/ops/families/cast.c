@@ -85,14 +85,9 @@ static int64_t to_integer(const conversion *how, double x)
 {
     if (how->to == OPTP_BOOL)
         return x != 0;
-    if (optp_dtype_bits(how->to) < 8) {
-        // Runtimes agree that whole numbers wrap, but not on which way fractions go.
-        if (x != trunc(x))
-            optp_give_up(how->call, "runtimes round differently into this dtype");
-        check_integer_range(how->call, OPTP_INT32, x);
-    } else {
-        check_integer_range(how->call, how->to, x);
-    }
+    if (optp_dtype_bits(how->to) < 8 && x != trunc(x))
+        optp_give_up(how->call, "runtimes round differently into this dtype");
+    check_integer_range(how->call, how->to, x);
     return x < 0x1p63 ? (int64_t)x : (int64_t)(uint64_t)x;
 }
 

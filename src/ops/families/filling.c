@@ -69,15 +69,18 @@ static void copy_margin(optp_tensor *result, int axis, int64_t first, int64_t co
     copy_strided(result, &to, result, &from, 3, (int64_t[]){view.outer, count, inner});
 }
 
+// What is cropped is gone before the ends are extended.
 static void extend_axis(optp_call *call, optp_tensor *result, int axis, int64_t before,
                         int64_t after)
 {
-    if (before <= 0 && after <= 0)
+    before = before > 0 ? before : 0;
+    after = after > 0 ? after : 0;
+    if (before == 0 && after == 0)
         return;
     int64_t end = result->dims[axis] - after, length = end - before;
     int64_t widest = before > after ? before : after;
-    if (before < 0 || after < 0 || length == 0)
-        optp_give_up(call, "runtimes differ on extending a cropped or empty axis");
+    if (length == 0)
+        optp_give_up(call, "an empty axis cannot be extended");
     if (optp_arg_is(call, "mode", "edge")) {
         copy_margin(result, axis, 0, before, before, 0);
         copy_margin(result, axis, end, after, end - 1, 0);

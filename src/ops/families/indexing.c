@@ -193,8 +193,6 @@ static void reduce_runs(optp_call *call, addressed_runs runs)
     const operation *op = scatter_reduction(call);
     bool is_mean = optp_arg_is(call, "reduction", "mean");
     number_kind kind = kind_of_dtype(call, data->dtype);
-    if (is_mean && optp_dtype_bits(kind.dtype) == 64 && !kind.is_real)
-        optp_give_up(call, "the sums may not be exact");
     kind.is_real |= is_mean;
     wide_number *totals = all_numbers(&kind, data);
     const wide_number *updates = all_numbers(&kind, optp_input(call, 2));
@@ -203,6 +201,8 @@ static void reduce_runs(optp_call *call, addressed_runs runs)
         *total = apply_operation(&kind, op, *total, updates[i]);
         if (kind.is_real && isnan(total->real) && (op == &minimum || op == &maximum))
             optp_give_up(call, "runtimes order NaN differently");
+        if (is_mean && !optp_dtype_is_float(kind.dtype))
+            check_exact_integers(call, total, 1);
     }
     if (is_mean)
         take_means(&kind, runs, totals, data->count);

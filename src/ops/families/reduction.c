@@ -122,8 +122,7 @@ static wide_number reduce_step(const number_kind *kind, const reduction *op, wid
             optp_give_up(kind->call, "runtimes order NaN differently");
     } else if (!optp_dtype_is_float(kind->dtype)) {
         check_integer_range(kind->call, kind->dtype, total.real);
-        if (fabs(total.real) >= 0x1p53)
-            optp_give_up(kind->call, "a total is too large to be exact");
+        check_exact_integers(kind->call, &total, 1);
     }
     return total;
 }
