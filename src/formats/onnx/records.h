@@ -62,7 +62,7 @@ typed_field typed_field_of(optp_dtype dtype);
 // An attribute's `encoding`.
 enum {
     ATTRIBUTE_UNTYPED = 1 << 0,  // only the field in use tells its kind
-    ATTRIBUTE_IMPLICIT = 1 << 1, // a zero was left out
+    ATTRIBUTE_IMPLICIT = 1 << 1, // a zero or an empty string was left out
     ATTRIBUTE_PACKED = 1 << 2,
 };
 

@@ -9,8 +9,8 @@
 enum {
     MAX_VARINT_SIZE = 10,
     MAX_FIELD_NUMBER = (1 << 29) - 1,
-    LEAP_SIZE = 64 << 10,
-    LEAPS_PER_RELEASE = 8,
+    MOST_MAPPED_PER_FIELD = 1 << 20,
+    MOST_MAPPED = 8 << 20,
 
     // In a C string, this byte and the next stand for a NUL or for itself. It is never UTF-8.
     ESCAPE = 0xC0,
@@ -99,6 +99,16 @@ static bool skip_group(optp_text *rest)
     return true;
 }
 
+// Reading a field's head maps the pages around it, and those are mostly weights.
+static void limit_mapped_pages(wire_input *input, size_t field_size)
+{
+    input->mapped += field_size < MOST_MAPPED_PER_FIELD ? field_size : MOST_MAPPED_PER_FIELD;
+    if (input->mapped >= MOST_MAPPED && input->file) {
+        file_release(input->file, input->file->bytes, input->file->size);
+        input->mapped = 0;
+    }
+}
+
 bool wire_try_next(wire_input *input, optp_text *rest, wire_field *field)
 {
     optp_text after = *rest;
@@ -107,8 +117,7 @@ bool wire_try_next(wire_input *input, optp_text *rest, wire_field *field)
         return false;
     field->whole = (optp_text){rest->bytes, rest->size - after.size};
     *rest = after;
-    if (field->whole.size >= LEAP_SIZE && input->file && ++input->leaps % LEAPS_PER_RELEASE == 0)
-        file_release(input->file, input->file->bytes, input->file->size);
+    limit_mapped_pages(input, field->whole.size);
     return true;
 }
 

@@ -17,7 +17,7 @@ typedef enum {
 typedef struct {
     optp_context *context;
     const file_view *file;
-    unsigned leaps; // over large fields, each of which maps pages that nobody asked for
+    size_t mapped; // a guess at how much of the file is in memory
 } wire_input;
 
 typedef struct {

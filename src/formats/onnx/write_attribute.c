@@ -52,6 +52,9 @@ static void write_value(onnx_writer *writer, const optp_attribute *attribute, mo
         write_numbers(writer->out, field, attribute, WIRE_VARINT);
         break;
     case OPTP_ATTRIBUTE_STRING:
+        if (!(attribute->encoding & ATTRIBUTE_IMPLICIT) || optp_text_at(tensor, 0).size)
+            write_strings(writer->out, field, tensor);
+        break;
     case OPTP_ATTRIBUTE_STRINGS:
     case OPTP_ATTRIBUTE_TYPES:
         write_strings(writer->out, field, tensor);
