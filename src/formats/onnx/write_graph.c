@@ -88,9 +88,9 @@ static void write_weight_as_input(onnx_writer *writer, const optp_value *weight)
                 &(value_label){.declared = type, .extras = weight->label.extras});
 }
 
-static void write_declarations(onnx_writer *writer, const optp_region *region)
+static void write_declarations(onnx_writer *writer, const optp_region *region,
+                               const optp_list *weights)
 {
-    const optp_list *weights = layout_weights(writer->layout, region);
     bool weights_are_inputs = lists_weights_as_inputs(writer->model);
     for (int i = 0; i < region->input_count; i++)
         write_label(writer, GRAPH_INPUT, name_of(writer, region->inputs[i]),
@@ -105,17 +105,22 @@ static void write_declarations(onnx_writer *writer, const optp_region *region)
     write_result_info(writer, GRAPH_VALUE_INFO, region);
 }
 
-static void write_weights(onnx_writer *writer, const optp_region *region)
+// The sparse ones come last, which is the order that they are read back in.
+static optp_list weights_in_order(const onnx_writer *writer, const optp_region *region)
 {
     const optp_list *weights = layout_weights(writer->layout, region);
-    for (int sparse = 0; sparse <= 1; sparse++) {
-        for (int i = 0; i < weights->count; i++) {
-            const optp_value *weight = weights->items[i];
-            if (tensor_is_sparse(weight->tensor) == sparse)
-                write_tensor(writer, sparse ? GRAPH_SPARSE_INITIALIZER : GRAPH_INITIALIZER,
-                             weight->tensor, name_of(writer, weight), MOVE_WEIGHTS);
-        }
-    }
+    optp_list ordered = {0};
+    for (int sparse = 0; sparse <= 1; sparse++)
+        for (int i = 0; i < weights->count; i++)
+            if (tensor_is_sparse(((const optp_value *)weights->items[i])->tensor) == sparse)
+                optp_list_add(writer->arena, &ordered, weights->items[i]);
+    return ordered;
+}
+
+static void write_weight(onnx_writer *writer, const optp_value *weight)
+{
+    int number = tensor_is_sparse(weight->tensor) ? GRAPH_SPARSE_INITIALIZER : GRAPH_INITIALIZER;
+    write_tensor(writer, number, weight->tensor, name_of(writer, weight), MOVE_WEIGHTS);
 }
 
 void write_graph(onnx_writer *writer, const optp_region *region)
@@ -125,11 +130,13 @@ void write_graph(onnx_writer *writer, const optp_region *region)
     // ONNX's checker wants a name, but a graph that came without one stays so.
     bool is_named = region->name && *region->name;
     wire_put_nonempty(writer->out, GRAPH_NAME, is_named || record ? region->name : "graph");
-    write_weights(writer, region);
+    optp_list weights = weights_in_order(writer, region);
+    for (int i = 0; i < weights.count; i++)
+        write_weight(writer, weights.items[i]);
     if (writer->as_read)
         write_extras(writer->out, record->declarations);
     else
-        write_declarations(writer, region);
+        write_declarations(writer, region, &weights);
     write_annotations(writer, region);
     write_extras(writer->out, region->extras);
 }
