@@ -57,6 +57,7 @@ OPTP_API optp_value *optp_region_output(const optp_region *region, int index);
 
 // An output keeps its name, whichever value comes to fill it.
 OPTP_API const char *optp_region_output_name(const optp_region *region, int index);
+OPTP_API const optp_type *optp_region_output_declared_type(const optp_region *region, int index);
 OPTP_API optp_node *optp_region_first_node(const optp_region *region);
 
 // Whether `inner` is `outer`, or lies within it at any depth.

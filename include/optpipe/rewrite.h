@@ -144,6 +144,12 @@ OPTP_API void optp_drop_result(optp_rewriter *rw, optp_node *node, int index);
 // Drops the functions that nothing calls, and the imports of domains that nothing uses.
 OPTP_API void optp_drop_unused_definitions(optp_rewriter *rw);
 
+// Sets what the file will say of a value, or of an output: a copy of `type`, or nothing for NULL.
+// It is a tensor type with dims that are numbers, names or unknown. This counts as no rewrite.
+OPTP_API void optp_declare(optp_rewriter *rw, optp_value *value, const optp_type *type);
+OPTP_API void optp_declare_output(optp_rewriter *rw, optp_region *region, int index,
+                                  const optp_type *type);
+
 // Numbers that last for a whole run of a pipeline, under a name of the pass's choosing.
 OPTP_API double *optp_run_counter(optp_rewriter *rw, const char *name);
 

@@ -26,18 +26,23 @@ static const char *joined(optp_arena *arena, const char **parts, int count, cons
     return string_text(&text);
 }
 
+static const char *atom_text(optp_arena *arena, const atom *part);
+
 static const char *grouped(optp_arena *arena, optp_dim dim)
 {
-    const char *text = optp_dim_text(arena, dim);
-    return !dim.expr || (dim_atom(dim) && !dim.offset) ? text : optp_format(arena, "(%s)", text);
+    if (dim_atom(dim) && !dim.offset)
+        return atom_text(arena, dim_atom(dim));
+    return optp_format(arena, dim.expr ? "(%s)" : "%s", optp_dim_text(arena, dim));
 }
 
 static const char *atom_text(optp_arena *arena, const atom *part)
 {
     static const char *const functions[] = {
         [ATOM_MIN] = "min", [ATOM_MAX] = "max", [ATOM_BROADCAST] = "broadcast"};
+    if (part->kind == ATOM_SYMBOL && !part->name)
+        return "?";
     if (part->kind == ATOM_SYMBOL)
-        return part->name ? part->name : "?";
+        return optp_format(arena, strpbrk(part->name, " +-*/,()") ? "(%s)" : "%s", part->name);
     if (part->kind == ATOM_QUOTIENT)
         return optp_format(arena, "floor(%s/%s)", grouped(arena, part->operands[0]),
                            grouped(arena, part->operands[1]));
@@ -64,6 +69,8 @@ const char *optp_dim_text(optp_arena *arena, optp_dim dim)
 {
     if (optp_dim_is_unknown(dim))
         return "?";
+    if (optp_dim_name(dim))
+        return optp_dim_name(dim);
     const char *number = optp_format(arena, "%" PRId64, dim.offset);
     if (!dim.expr)
         return number;

@@ -98,6 +98,11 @@ const char *optp_region_output_name(const optp_region *region, int index)
     return region->output_labels[index].name;
 }
 
+const optp_type *optp_region_output_declared_type(const optp_region *region, int index)
+{
+    return region->output_labels[index].declared;
+}
+
 optp_node *optp_region_first_node(const optp_region *region)
 {
     return region->first->op ? region->first : NULL;

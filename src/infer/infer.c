@@ -131,3 +131,10 @@ bool optp_model_infer(optp_model *model)
     infer_model(model, false);
     return true;
 }
+
+bool optp_model_infer_afresh(optp_model *model)
+{
+    ENTER_API(model ? model->context : NULL, false);
+    infer_model(model, true);
+    return true;
+}

@@ -58,6 +58,16 @@ static const optp_type *lasting_type(optp_call *call, int index)
     return type;
 }
 
+static bool has_shape_rule(const optp_op *op)
+{
+    return op->function || (op->behaviour && op->behaviour->infer);
+}
+
+bool optp_value_is_taken_as_declared(const optp_value *value)
+{
+    return value->producer && !has_shape_rule(value->producer->op);
+}
+
 // Where nothing can be inferred, the file is believed; elsewhere, only on a dtype that is missing.
 static void fill_from_declaration(optp_call *call, int index, bool has_rule)
 {
@@ -99,7 +109,7 @@ static void state_results(optp_call *call, bool bound)
             call->inputs[i] = optp_value_type(node->operands[i].value);
     call->learns = call->place->always_runs && is_read(node);
 
-    bool has_rule = node->op->function || (node->op->behaviour && node->op->behaviour->infer);
+    bool has_rule = has_shape_rule(node->op);
     bool finished = bound && call_attempt(call, apply_rule);
     call->place->state->rejected |= call->rejected && call->learns;
     if (node->attribute_count)

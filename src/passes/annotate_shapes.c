@@ -1,0 +1,185 @@
+// Writes the inferred types into the model: for inner values in place of what was declared, and for
+// outputs merged with it. Only declarations change.
+#include <string.h>
+
+#include "optpipe/build.h"
+#include "optpipe/infer.h"
+#include "optpipe/pass.h"
+
+enum {
+    MAX_NAME_LENGTH = 64,
+
+    // Estimates of a declaration's size in a file. A value may get its name only when it is saved.
+    BYTES_OF_VALUE_NAME = 32,
+    BYTES_OF_DECLARATION = 14,
+    BYTES_OF_DIM = 6,
+};
+
+typedef struct {
+    optp_rewriter *rw;
+    optp_model *model;
+    optp_map *names; // what each symbolic dim is written as
+    int stale_outputs;
+} annotator;
+
+// An expression is written as its text, unless it involves a length that has no name.
+static optp_dim written_dim(annotator *a, optp_dim dim)
+{
+    if (!dim.expr || optp_dim_name(dim))
+        return dim;
+    void **slot = optp_map_slot(a->names, &dim, sizeof dim);
+    if (!*slot) {
+        optp_arena *arena = optp_pass_arena(a->rw);
+        const char *text = optp_dim_text(arena, dim);
+        bool fits = !strchr(text, '?') && strlen(text) <= MAX_NAME_LENGTH;
+        optp_dim *written = *slot = OPTP_NEW(arena, optp_dim, 1);
+        *written = fits ? optp_model_dim(a->model, text) : optp_dim_unknown();
+    }
+    return *(const optp_dim *)*slot;
+}
+
+typedef struct {
+    optp_type type;
+    optp_dim dims[OPTP_MAX_RANK];
+} declaration;
+
+// NULL unless the value is known to be a tensor of some dtype.
+static const optp_type *inferred(annotator *a, const optp_value *value, declaration *room)
+{
+    const optp_type *type = optp_value_type(value);
+    if (type->kind != OPTP_TYPE_TENSOR || type->dtype == OPTP_UNDEFINED)
+        return NULL;
+    room->type = (optp_type){type->kind, type->dtype, type->rank, .dims = room->dims};
+    for (int i = 0; i < type->rank; i++)
+        room->dims[i] = written_dim(a, type->dims[i]);
+    return &room->type;
+}
+
+// Inner values
+
+static bool fills_an_output(const optp_value *value)
+{
+    OPTP_EACH_USE (use, value)
+        if (!optp_use_node(use))
+            return true;
+    return false;
+}
+
+static const optp_type *inner_declaration(annotator *a, const optp_value *value, declaration *room)
+{
+    return optp_value_constant(value) || fills_an_output(value) ? NULL : inferred(a, value, room);
+}
+
+static size_t size_in_file(const optp_value *value, const optp_type *type)
+{
+    size_t name_size = strlen(optp_value_name(value));
+    size_t size =
+        BYTES_OF_DECLARATION + (name_size > BYTES_OF_VALUE_NAME ? name_size : BYTES_OF_VALUE_NAME);
+    for (int i = 0; i < type->rank; i++)
+        size += BYTES_OF_DIM +
+                (optp_dim_name(type->dims[i]) ? strlen(optp_dim_name(type->dims[i])) : 0);
+    return size;
+}
+
+static bool inner_declarations_fit(annotator *a)
+{
+    double room_left = optp_option(a->rw, "max_bytes");
+    OPTP_EACH_NODE (node, a->model)
+        for (int i = 0; i < optp_node_result_count(node); i++) {
+            declaration room;
+            const optp_value *result = optp_node_result(node, i);
+            const optp_type *type = result ? inner_declaration(a, result, &room) : NULL;
+            if (type && (room_left -= (double)size_in_file(result, type)) < 0)
+                return false;
+        }
+    return true;
+}
+
+// Inputs of regions, and outputs
+
+static bool is_number(optp_dim dim)
+{
+    return !dim.expr && dim.offset >= 0;
+}
+
+// A declared number that is known to vary is as stale as one that is wrong.
+static bool is_stale(const optp_type *declared, const optp_type *known)
+{
+    if (declared->rank == OPTP_UNRANKED || known->rank == OPTP_UNRANKED)
+        return false;
+    for (int i = 0; i < known->rank && known->rank == declared->rank; i++)
+        if (is_number(declared->dims[i]) && !optp_dim_is_unknown(known->dims[i]) &&
+            !optp_dim_equal(declared->dims[i], known->dims[i]))
+            return true;
+    return known->rank != declared->rank;
+}
+
+// What to declare instead, or NULL. The user's names stay wherever the length is not a constant.
+static const optp_type *refined(annotator *a, const optp_value *value, const optp_type *declared,
+                                bool only_if_stale, declaration *room)
+{
+    const optp_type *known = inferred(a, value, room);
+    if (!known || !declared || declared->kind != OPTP_TYPE_TENSOR ||
+        declared->dtype != known->dtype)
+        return NULL;
+    bool stale = is_stale(declared, known);
+    if (known->rank == OPTP_UNRANKED || (only_if_stale && !stale))
+        return NULL;
+    a->stale_outputs += stale && !only_if_stale;
+    for (int i = 0; i < known->rank && known->rank == declared->rank; i++)
+        if (optp_dim_is_unknown(room->dims[i]) ||
+            (room->dims[i].expr && optp_dim_name(declared->dims[i])))
+            room->dims[i] = declared->dims[i];
+    return known;
+}
+
+static void annotate_interface(annotator *a, optp_region *region)
+{
+    declaration room;
+    bool is_nested = optp_region_owner(region);
+    for (int i = 0; is_nested && i < optp_region_input_count(region); i++) {
+        optp_value *input = optp_region_input(region, i);
+        const optp_type *type = refined(a, input, optp_value_declared_type(input), true, &room);
+        if (type)
+            optp_declare(a->rw, input, type);
+    }
+    for (int i = 0; i < optp_region_output_count(region); i++) {
+        const optp_type *type =
+            refined(a, optp_region_output(region, i), optp_region_output_declared_type(region, i),
+                    is_nested, &room);
+        if (type)
+            optp_declare_output(a->rw, region, i, type);
+    }
+}
+
+static void annotate_shapes(optp_rewriter *rw)
+{
+    annotator a = {rw, optp_rewriter_model(rw), optp_map_create(optp_pass_arena(rw))};
+    optp_model_infer_afresh(a.model);
+    bool writes_inner = inner_declarations_fit(&a);
+    OPTP_EACH_NODE (node, a.model) {
+        for (int i = 0; i < optp_node_result_count(node); i++) {
+            declaration room;
+            optp_value *result = optp_node_result(node, i);
+            if (result && !optp_value_is_taken_as_declared(result))
+                optp_declare(rw, result,
+                             writes_inner ? inner_declaration(&a, result, &room) : NULL);
+        }
+        for (int i = 0; i < optp_node_region_count(node); i++)
+            annotate_interface(&a, optp_node_region_at(node, i));
+    }
+    OPTP_EACH_WEIGHT (weight, a.model)
+        if (!optp_value_is_input(weight))
+            optp_declare(rw, weight, NULL);
+    annotate_interface(&a, optp_model_graph(a.model));
+    if (a.stale_outputs)
+        optp_log(optp_model_context(a.model), OPTP_LOG_NOTICE,
+                 "replaced the declared shape of %d output%s: the inputs give another",
+                 a.stale_outputs, a.stale_outputs == 1 ? "" : "s");
+}
+
+OPTP_PASS(annotate_shapes, .name = "annotate-shapes", .version = 1,
+          .description = "Write the inferred shapes of inner values and outputs into the model",
+          .run = annotate_shapes, .flags = OPTP_IGNORES_TYPES,
+          .options = OPTP_OPTIONS({"max_bytes", OPTP_OPTION_INT, 200000,
+                                   "Inner shapes are left out, all of them, if they take more"}));

@@ -1,0 +1,191 @@
+// Replaces computed shapes with constants: where inference knows the numbers, and where an op has a
+// constant that means "as the input has it". What then feeds nothing else goes with them.
+#include "optpipe/pass.h"
+
+static bool reads_only_constants(const optp_node *node)
+{
+    for (int i = 0; i < optp_node_operand_count(node); i++)
+        if (optp_node_operand(node, i) && !optp_value_constant(optp_node_operand(node, i)))
+            return false;
+    return true;
+}
+
+static void replace_known_results(optp_rewriter *rw)
+{
+    OPTP_EACH_NODE (node, optp_rewriter_model(rw)) {
+        for (int i = 0; i < optp_node_result_count(node); i++) {
+            optp_value *result = optp_node_result(node, i);
+            const optp_type *type = optp_value_type(result);
+            if (!optp_type_constant(type) || type->rounded || !optp_value_use_count(result) ||
+                optp_dtype_is_float(type->dtype) || reads_only_constants(node))
+                continue;
+            optp_begin(rw, node);
+            optp_replace(rw, result, optp_constant(rw, type->contents));
+            optp_commit(rw);
+        }
+    }
+}
+
+static bool replace_with_list(optp_rewriter *rw, int index, int count, const int64_t *items)
+{
+    optp_arena *arena = optp_scratch(rw);
+    optp_dtype dtype = optp_value_type(optp_node_operand(optp_root(rw), index))->dtype;
+    const optp_tensor *list = optp_tensor_of_ints(arena, count, items);
+    optp_replace_operand(rw, optp_root(rw), index,
+                         optp_constant(rw, optp_tensor_converted(arena, list, dtype)));
+    return optp_commit(rw);
+}
+
+static bool has_wildcard(const optp_value *target, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (optp_dim_is(optp_type_element(optp_value_type(target), i), -1))
+            return true;
+    return false;
+}
+
+// A 0 copies the input's length. One other length may be -1, unless the rest could multiply to 0.
+OPTP_RULE(constant_reshape_target, "Reshape(x, target, ...)", root, x, target)
+{
+    int rank = optp_rank(m.root), wildcards = 0;
+    if (optp_value_constant(m.target) || rank == OPTP_UNRANKED)
+        return optp_decline(rw, "the target is constant, or of unknown length");
+    bool allows_zero = optp_node_int(optp_root(rw), "allowzero", 0), may_be_empty = false;
+    bool fails_if_empty = !allows_zero && has_wildcard(m.target, rank);
+    int64_t target[OPTP_MAX_RANK];
+    for (int i = 0; i < rank; i++) {
+        optp_dim length = optp_length(m.root, i);
+        optp_dim asked = optp_type_element(optp_value_type(m.target), i);
+        bool copies =
+            optp_dim_equal(length, optp_length(m.x, i)) || (!allows_zero && optp_dim_is(asked, 0));
+        target[i] = !length.expr && length.offset > 0 ? length.offset : copies ? 0 : -1;
+        wildcards += target[i] == -1;
+        may_be_empty |= target[i] == 0 && !optp_dim_is_positive(length) &&
+                        (!fails_if_empty || optp_dim_is(asked, -1));
+    }
+    if (wildcards > 1)
+        return optp_decline(rw, "several lengths are neither constant nor the input's");
+    if (wildcards && may_be_empty)
+        return optp_decline(rw, "a -1 would fail on an empty input");
+    if (!allows_zero)
+        return replace_with_list(rw, 1, rank, target);
+    optp_let_ints(rw, "target", rank, target);
+    return optp_emit(rw, "Reshape(x, target)");
+}
+
+// A 1 keeps the input's length.
+OPTP_RULE(constant_expand_target, "Expand(x, target)", root, x, target)
+{
+    int rank = optp_rank(m.root);
+    if (optp_value_constant(m.target) || rank == OPTP_UNRANKED)
+        return optp_decline(rw, "the target is constant, or of unknown length");
+    int64_t target[OPTP_MAX_RANK];
+    for (int i = 0; i < rank; i++) {
+        optp_dim length = optp_length(m.root, i);
+        if (length.expr && !optp_dim_equal(length, optp_length(m.x, i - rank)))
+            return optp_decline(rw, "an axis is stretched to a length that varies");
+        target[i] = length.expr ? 1 : length.offset;
+    }
+    return replace_with_list(rw, 1, rank, target);
+}
+
+// A bound at or past the end is the largest integer, and one shortly before it counts from there.
+static bool constant_bound(optp_dim bound, optp_dim length, int64_t largest, int64_t *constant)
+{
+    optp_dim from_end = optp_dim_sub(bound, length);
+    if (!bound.expr)
+        *constant = bound.offset;
+    else if (optp_dim_at_most(length, bound))
+        *constant = largest;
+    else if (!from_end.expr && from_end.offset > -largest &&
+             optp_dim_at_most(optp_dim_of(0), bound))
+        *constant = from_end.offset;
+    else
+        return false;
+    return true;
+}
+
+static bool replace_slice_bounds(optp_rewriter *rw, int index)
+{
+    const optp_node *slice = optp_root(rw);
+    const optp_value *x = optp_node_operand(slice, 0), *bounds = optp_node_operand(slice, index);
+    const optp_type *type = optp_value_type(bounds);
+    if (!type->contents || type->contents->dtype != OPTP_SYMBOLIC)
+        return optp_decline(rw, "the bounds are constant, or unknown");
+    int64_t axes[OPTP_MAX_RANK], steps[OPTP_MAX_RANK], constants[OPTP_MAX_RANK];
+    int count = (int)type->contents->count;
+    bool has_axes = optp_node_has_argument(slice, "axes");
+    bool has_steps = optp_node_has_argument(slice, "steps");
+    if (count > optp_rank(x) ||
+        (has_axes &&
+         optp_read_axes(optp_node_argument(slice, "axes"), optp_rank(x), axes) != count) ||
+        (has_steps && optp_read_list(optp_node_argument(slice, "steps"), count, steps) != count))
+        return optp_decline(rw, "the axes or the steps are not known");
+    for (int i = 0; i < count; i++) {
+        optp_dim bound = optp_type_element(type, i),
+                 length = optp_length(x, has_axes ? axes[i] : i);
+        if ((bound.expr && has_steps && steps[i] < 0) ||
+            !constant_bound(bound, length, type->dtype == OPTP_INT32 ? INT32_MAX : INT64_MAX,
+                            &constants[i]))
+            return optp_decline(rw, "a bound is at no fixed distance from either end");
+    }
+    return replace_with_list(rw, index, count, constants);
+}
+
+OPTP_RULE(constant_slice_starts, "Slice@10(x, starts, ends, ...)", root)
+{
+    return replace_slice_bounds(rw, 1);
+}
+
+OPTP_RULE(constant_slice_ends, "Slice@10(x, starts, ends, ...)", root)
+{
+    return replace_slice_bounds(rw, 2);
+}
+
+OPTP_RULE(cast_like_to_cast, "CastLike(x, like, ...)", like)
+{
+    optp_dtype dtype = optp_value_type(m.like)->dtype;
+    if (dtype == OPTP_UNDEFINED)
+        return optp_decline(rw, "the dtype is not known");
+    optp_let_int(rw, "dtype", dtype);
+    return optp_emit(rw, "Cast(x, to=dtype, ...root)");
+}
+
+// A node that is run only for its result's shape need not be, if an operand has that shape.
+OPTP_RULE(shape_of_operand, "Shape|Size(x, ...)", x)
+{
+    const optp_node *producer = optp_value_producer(m.x);
+    for (int i = 0; producer && optp_value_sole_user(m.x) && i < optp_node_operand_count(producer);
+         i++) {
+        optp_value *operand = optp_node_operand(producer, i);
+        if (optp_value_type(operand)->kind == OPTP_TYPE_TENSOR &&
+            optp_type_same_shape(optp_value_type(operand), optp_value_type(m.x))) {
+            optp_replace_operand(rw, optp_root(rw), 0, operand);
+            return optp_commit(rw);
+        }
+    }
+    return optp_decline(rw, "the value has another user, or no operand has its shape");
+}
+
+OPTP_RULE(part_of_shape, "Gather(Shape@15(x), #indices, ...)", x, indices)
+{
+    int64_t axes[OPTP_MAX_RANK];
+    int count = optp_read_axes(optp_value_constant(m.indices), optp_rank(m.x), axes);
+    if (optp_rank(m.indices) != 1 || count < 1)
+        return optp_decline(rw, "the indices are not a list of axes");
+    for (int i = 1; i < count; i++)
+        if (axes[i] != axes[0] + i)
+            return optp_decline(rw, "the axes are not adjacent");
+    optp_let_int(rw, "first", axes[0]);
+    optp_let_int(rw, "last", axes[0] + count);
+    return optp_emit(rw, "Shape(x, start=first, end=last)");
+}
+
+OPTP_PASS(simplify_shapes, .name = "simplify-shapes", .version = 1,
+          .description = "Replace computed shapes, targets and bounds with constants",
+          .ops = "Reshape 5-25, Expand 8-13, Slice 1-13, CastLike 15-25, Shape 1-25, Size 1-25, "
+                 "Gather 1-13",
+          .run = replace_known_results,
+          .rules = OPTP_RULES(&constant_reshape_target, &constant_expand_target,
+                              &constant_slice_starts, &constant_slice_ends, &cast_like_to_cast,
+                              &shape_of_operand, &part_of_shape));
