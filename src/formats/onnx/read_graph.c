@@ -47,6 +47,7 @@ static void add_output(onnx_reader *reader, optp_region *region, value_label lab
     if (!value)
         fail(reader->context, OPTP_BAD_MODEL, "the output '%s' is not defined", label.name);
     region_add_output(region, label, value);
+    reader->unsorted |= !optp_value_reaches(value, &region->sink);
     if (value->producer && value->region == region && !value->label.declared)
         value->label.declared = label.declared;
 }
@@ -135,6 +136,7 @@ static void connect_operand(onnx_reader *reader, const optp_use *operand, optp_t
         fail(reader->context, OPTP_BAD_MODEL, "%s reads '%s', which is not defined",
              node_describe(reader->brief, operand->node), wire_to_string(reader->brief, name));
     node_set_operand(operand->node, optp_use_index(operand), value);
+    reader->unsorted |= !optp_value_reaches(value, operand->node);
 }
 
 static void read_nodes(onnx_reader *reader, optp_region *region, const wire_message *owner,
@@ -191,8 +193,10 @@ static void enter_region(onnx_reader *reader, open_region *self)
     reader->region = self;
 }
 
-static void leave_region(onnx_reader *reader)
+static void leave_region(onnx_reader *reader, optp_region *region)
 {
+    if (!region->owner && reader->unsorted)
+        region_sort(region);
     optp_arena_free(reader->region->arena);
     reader->region = reader->region->outer;
 }
@@ -228,7 +232,7 @@ void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes)
         add_output(reader, region, read_label(reader, output));
     WIRE_EACH (item, &graph, GRAPH_QUANTIZATION_ANNOTATION)
         optp_list_add(reader->arena, &record->annotations, read_annotation(reader, item));
-    leave_region(reader);
+    leave_region(reader, region);
 }
 
 void read_function_body(onnx_reader *reader, optp_region *body, const wire_message *message)
@@ -247,5 +251,5 @@ void read_function_body(onnx_reader *reader, optp_region *body, const wire_messa
     read_value_info(reader, message, FUNCTION_VALUE_INFO);
     WIRE_EACH (name, message, FUNCTION_OUTPUT)
         add_output(reader, body, (value_label){wire_to_string(reader->arena, name)});
-    leave_region(reader);
+    leave_region(reader, body);
 }

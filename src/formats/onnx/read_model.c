@@ -94,7 +94,6 @@ static void read_function(onnx_reader *reader, function *self, optp_text bytes)
             WIRE_BIT(FUNCTION_OPSET_IMPORT) | WIRE_BIT(FUNCTION_ATTRIBUTE) |
             WIRE_BIT(FUNCTION_ATTRIBUTE_PROTO) | WIRE_BIT(FUNCTION_INPUT) |
             WIRE_BIT(FUNCTION_OUTPUT) | WIRE_BIT(FUNCTION_NODE) | WIRE_BIT(FUNCTION_VALUE_INFO));
-    region_sort(self->body);
 }
 
 static void read_model(onnx_reader *reader, const wire_message *message)
@@ -118,7 +117,6 @@ static void read_model(onnx_reader *reader, const wire_message *message)
 
     reader->imports = &model->imports;
     read_graph(reader, optp_model_graph(model), wire_child(message, MODEL_GRAPH));
-    region_sort(optp_model_graph(model));
 }
 
 void onnx_read(optp_model *model, const file_view *file)

@@ -32,6 +32,7 @@ typedef struct {
     optp_map *data_files;         // by location
     const opset_imports *imports; // of the graph or function that is being read
     open_region *region;          // the innermost
+    bool unsorted;                // some value has been read before it was made
 } onnx_reader;
 
 // The fields of a message other than these.

@@ -332,9 +332,14 @@ void wire_put_varint(rope *out, uint64_t value)
     rope_add(out, bytes, encode_varint(bytes, value));
 }
 
+static uint64_t tag_of(int number, wire_type type)
+{
+    return (uint64_t)number << 3 | type;
+}
+
 void wire_put_tag(rope *out, int number, wire_type type)
 {
-    wire_put_varint(out, (uint64_t)number << 3 | type);
+    wire_put_varint(out, tag_of(number, type));
 }
 
 void wire_put_int(rope *out, int number, int64_t value)
@@ -345,13 +350,19 @@ void wire_put_int(rope *out, int number, int64_t value)
 
 void wire_put_bytes(rope *out, int number, const void *bytes, size_t size)
 {
-    wire_put_tag(out, number, WIRE_BYTES);
-    wire_put_varint(out, size);
+    uint8_t head[2 * MAX_VARINT_SIZE];
+    size_t tag_size = encode_varint(head, tag_of(number, WIRE_BYTES));
+    rope_add(out, head, tag_size + encode_varint(head + tag_size, size));
     rope_add(out, bytes, size);
 }
 
 void wire_put_string(rope *out, int number, const char *text)
 {
+    const char *end = strchrnul(text, ESCAPE);
+    if (!*end) {
+        wire_put_bytes(out, number, text, (size_t)(end - text));
+        return;
+    }
     wire_mark mark = wire_begin(out, number);
     for (const char *escape; (escape = strchr(text, ESCAPE));) {
         uint8_t next = (uint8_t)escape[1];
