@@ -42,6 +42,8 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|analysis)/[^/]*$")
 file(GLOB generated_sources "${generated}/*.c")
 add_library(optpipe_objects OBJECT ${library_sources} ${generated_sources})
+# These loop over whole weights, and at -O2 GCC leaves loops of unknown length scalar.
+set_source_files_properties(src/graph/elements.c src/ops/wide.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 target_include_directories(optpipe_objects PUBLIC include src)
 target_include_directories(optpipe_objects SYSTEM PUBLIC ${CJSON_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(optpipe_objects PRIVATE OPTP_BUILTIN)

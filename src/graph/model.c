@@ -97,6 +97,9 @@ static void resolve_in_registry(optp_context *context, optp_op *op, int opset)
     op->behaviour = family->behaviour;
     if (op->behaviour)
         op->traits = op->behaviour->traits;
+    // Before opset 7, two operands were aligned by attributes, and not as they broadcast now.
+    if (!*canonical_domain(op->domain) && op->version < 7 && op->signature->input_count == 2)
+        op->traits &= ~(unsigned)(OPTP_ELEMENTWISE | OPTP_COMMUTATIVE);
 }
 
 const optp_op *model_op(optp_model *model, const opset_imports *imports, const char *domain,

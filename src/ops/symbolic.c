@@ -75,6 +75,18 @@ void finish_contents(optp_call *call, optp_dtype dtype, optp_dim *elements, int6
         optp_set_elements(call, 0, elements);
 }
 
+void set_each_element(optp_call *call, dim_list shape, optp_dtype dtype, element_rule *rule)
+{
+    set_dims(call, 0, &shape);
+    int64_t count;
+    optp_dim *elements = start_contents(call, &shape, &count);
+    if (!elements)
+        return;
+    for (int64_t i = 0; i < count; i++)
+        elements[i] = rule(call, &shape, i);
+    finish_contents(call, dtype, elements, count);
+}
+
 optp_dim truth_of(bool proved_true, bool proved_false)
 {
     return proved_true || proved_false ? optp_dim_of(proved_true) : optp_dim_unknown();

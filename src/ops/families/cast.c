@@ -22,27 +22,24 @@ static optp_dtype target_dtype(optp_call *call)
                                    : dtype_of_arg(call, "to", OPTP_UNDEFINED);
 }
 
-static void infer_retyped(optp_call *call)
+static void infer_bit_cast(optp_call *call)
 {
     optp_set_dtype(call, 0, target_dtype(call));
     infer_like_input(call);
 }
 
+static optp_dim cast_element(optp_call *call, const dim_list *shape, int64_t index)
+{
+    optp_dim x = broadcast_element(call, 0, shape, index);
+    if (target_dtype(call) != OPTP_BOOL)
+        return x;
+    return truth_of(optp_dim_differ(x, optp_dim_of(0)), optp_dim_is(x, 0));
+}
+
 static void infer_cast(optp_call *call)
 {
-    infer_retyped(call);
-    optp_dtype to = target_dtype(call);
-    dim_list shape = dims_of_input(call, 0);
-    int64_t count;
-    optp_dim *elements = start_contents(call, &shape, &count);
-    if (!elements)
-        return;
-    for (int64_t i = 0; i < count; i++) {
-        optp_dim x = broadcast_element(call, 0, &shape, i);
-        elements[i] =
-            to == OPTP_BOOL ? truth_of(optp_dim_differ(x, optp_dim_of(0)), optp_dim_is(x, 0)) : x;
-    }
-    finish_contents(call, to, elements, count);
+    optp_set_dtype(call, 0, target_dtype(call));
+    set_each_element(call, dims_of_input(call, 0), target_dtype(call), cast_element);
 }
 
 static double to_power_of_two(const conversion *how, double x)
@@ -223,4 +220,4 @@ static void compute_bit_cast(optp_call *call)
 OP_FAMILY(cast,
     {"Cast", OPTP_ELEMENTWISE | OPTP_EXACT, infer_cast, compute_cast},
     {"CastLike", OPTP_EXACT, infer_cast, compute_cast},
-    {"BitCast", OPTP_ELEMENTWISE | OPTP_EXACT, infer_retyped, compute_bit_cast});
+    {"BitCast", OPTP_ELEMENTWISE | OPTP_EXACT, infer_bit_cast, compute_bit_cast});

@@ -102,6 +102,9 @@ static const optp_type *const *settle_state(optp_call *call, iteration *body)
 
 static void run_trip(optp_call *call, iteration *body)
 {
+    // What each trip makes is kept until the end, so an endless loop is cut short early.
+    enum { STEPS_PER_TRIP = 10000 };
+    optp_spend(call, STEPS_PER_TRIP);
     const optp_type *const *outputs = optp_run_region(call, body->region, body->inputs);
     for (int i = 0; i < body->state_count; i++)
         body->state[i] = outputs[i];

@@ -56,6 +56,8 @@ static void put_int(optp_tensor *tensor, int64_t index, int64_t number)
 static void infer_arg_extreme(optp_call *call)
 {
     dim_list shape = dims_of_input(call, 0);
+    if (shape.rank == 0)
+        optp_give_up(call, "only some runtimes take a scalar");
     int axis = axis_of(call, 0, shape.rank);
     shape.dims[axis] = optp_dim_of(1);
     if (!optp_arg_int(call, "keepdims", 1))

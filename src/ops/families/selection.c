@@ -4,24 +4,19 @@
 #include "ops/symbolic.h"
 #include "ops/wide.h"
 
+static optp_dim chosen_element(optp_call *call, const dim_list *shape, int64_t index)
+{
+    optp_dim condition = broadcast_element(call, 0, shape, index);
+    optp_dim yes = broadcast_element(call, 1, shape, index);
+    optp_dim no = broadcast_element(call, 2, shape, index);
+    if (optp_dim_is_constant(condition))
+        return condition.offset ? yes : no;
+    return optp_dim_equal(yes, no) ? yes : optp_dim_unknown();
+}
+
 static void infer_where(optp_call *call)
 {
-    dim_list shape = broadcast_inputs(call);
-    set_dims(call, 0, &shape);
-    int64_t count;
-    optp_dim *elements = start_contents(call, &shape, &count);
-    if (!elements)
-        return;
-    for (int64_t i = 0; i < count; i++) {
-        optp_dim condition = broadcast_element(call, 0, &shape, i);
-        optp_dim yes = broadcast_element(call, 1, &shape, i);
-        optp_dim no = broadcast_element(call, 2, &shape, i);
-        if (optp_dim_is_constant(condition))
-            elements[i] = condition.offset ? yes : no;
-        else
-            elements[i] = optp_dim_equal(yes, no) ? yes : optp_dim_unknown();
-    }
-    finish_contents(call, optp_input_type(call, 1)->dtype, elements, count);
+    set_each_element(call, broadcast_inputs(call), optp_input_type(call, 1)->dtype, chosen_element);
 }
 
 static void compute_where(optp_call *call)
@@ -42,22 +37,18 @@ static void compute_where(optp_call *call)
                 optp_copy_elements(result, w.at[0] + i, yes, w.at[2] + i * w.step[2], 1);
 }
 
+static optp_dim clipped_element(optp_call *call, const dim_list *shape, int64_t index)
+{
+    optp_dim x = broadcast_element(call, 0, shape, index);
+    if (optp_has_input(call, 1))
+        x = optp_dim_max(x, broadcast_element(call, 1, shape, index));
+    return optp_has_input(call, 2) ? optp_dim_min(x, broadcast_element(call, 2, shape, index)) : x;
+}
+
 static void infer_clip(optp_call *call)
 {
-    dim_list shape = dims_of_input(call, 0);
-    set_dims(call, 0, &shape);
-    int64_t count;
-    optp_dim *elements = start_contents(call, &shape, &count);
-    if (!elements)
-        return;
-    for (int64_t i = 0; i < count; i++) {
-        elements[i] = broadcast_element(call, 0, &shape, i);
-        if (optp_has_input(call, 1))
-            elements[i] = optp_dim_max(elements[i], broadcast_element(call, 1, &shape, i));
-        if (optp_has_input(call, 2))
-            elements[i] = optp_dim_min(elements[i], broadcast_element(call, 2, &shape, i));
-    }
-    finish_contents(call, optp_input_type(call, 0)->dtype, elements, count);
+    set_each_element(call, dims_of_input(call, 0), optp_input_type(call, 0)->dtype,
+                     clipped_element);
 }
 
 // `beyond` is the infinity that the bound keeps out.

@@ -232,7 +232,7 @@ static optp_dim has_element(optp_call *call)
 
 static void infer_has_element(optp_call *call)
 {
-    optp_set_shape(call, 0, 0, NULL);
+    optp_set_shape(call, 0, 0, NULL); // in case the rest gives up
     set_scalar(call, has_element(call));
 }
 

@@ -27,7 +27,7 @@ static double reciprocal(double x)
 
 static double sign(double x)
 {
-    return isnan(x) ? x : (x > 0) - (x < 0);
+    return (x > 0) - (x < 0);
 }
 
 static double is_nan(double x)
@@ -172,18 +172,15 @@ static optp_dim symbol_not(optp_dim x)
     return truth_of(optp_dim_is(x, 0), optp_dim_is(x, 1));
 }
 
-static void infer_unary(optp_call *call)
+static optp_dim unary_element(optp_call *call, const dim_list *shape, int64_t index)
 {
     const unary_op *op = optp_call_data(call);
-    dim_list shape = dims_of_input(call, 0);
-    set_dims(call, 0, &shape);
-    int64_t count;
-    optp_dim *elements = op->symbol ? start_contents(call, &shape, &count) : NULL;
-    if (!elements)
-        return;
-    for (int64_t i = 0; i < count; i++)
-        elements[i] = op->symbol(broadcast_element(call, 0, &shape, i));
-    finish_contents(call, optp_input_type(call, 0)->dtype, elements, count);
+    return op->symbol ? op->symbol(broadcast_element(call, 0, shape, index)) : optp_dim_unknown();
+}
+
+static void infer_unary(optp_call *call)
+{
+    set_each_element(call, dims_of_input(call, 0), optp_input_type(call, 0)->dtype, unary_element);
 }
 
 static void compute_with(optp_call *call, const unary_op *op)
@@ -219,6 +216,15 @@ static void compute_unary(optp_call *call)
     compute_with(call, optp_call_data(call));
 }
 
+static void compute_sign(optp_call *call)
+{
+    const optp_tensor *input = optp_input(call, 0);
+    for (int64_t i = 0; i < input->count; i++)
+        if (isnan(optp_float_at(input, i)))
+            optp_give_up(call, "runtimes differ on the sign of NaN");
+    compute_unary(call);
+}
+
 enum { LIBM_STEPS = 10 };
 
 static void compute_gelu(optp_call *call)
@@ -242,7 +248,8 @@ static void compute_gelu(optp_call *call)
 OP_FAMILY(unary,
     {"Abs", EXACT(fabs, .integer = integer_magnitude, .symbol = symbol_magnitude)},
     {"Neg", EXACT(negate, .integer = negate_integer, .symbol = negate_symbol)},
-    {"Sign", EXACT(sign, .integer = integer_sign, .symbol = symbol_sign)},
+    {"Sign", OPTP_ELEMENTWISE | OPTP_EXACT, infer_unary, compute_sign,
+     &(const unary_op){sign, .integer = integer_sign, .symbol = symbol_sign}},
     {"Relu", EXACT(relu, .integer = integer_relu, .symbol = symbol_relu)},
     {"Not", EXACT(.integer = complement, .symbol = symbol_not)},
     {"BitwiseNot", EXACT(.integer = complement)},
