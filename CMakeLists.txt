@@ -37,6 +37,8 @@ set(system_libraries ${CJSON_LINK_LIBRARIES} m)
 include(cmake/Builtins.cmake)
 set(generated "${PROJECT_BINARY_DIR}/generated")
 optpipe_builtin_table("${generated}/families.c" families family behaviour_table ops/ops.h src/ops/families)
+optpipe_builtin_table("${generated}/passes.c" passes pass optp_pass_def optpipe/pass.h src/passes)
+optpipe_builtin_files("${generated}/pipelines.c" pipelines configs/pipelines)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|analysis)/[^/]*$")
@@ -67,7 +69,8 @@ endforeach()
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(optpipe ${command_sources})
-target_link_libraries(optpipe PRIVATE optpipe_static)
+target_include_directories(optpipe SYSTEM PRIVATE ${CJSON_INCLUDE_DIRS})
+target_link_libraries(optpipe PRIVATE optpipe_static ${CJSON_LINK_LIBRARIES})
 
 if(OPTPIPE_TESTS)
   enable_testing()

@@ -41,7 +41,7 @@ typedef enum {
 typedef void optp_log_fn(void *user, optp_log_level level, const char *line);
 
 // A context with the built-in ops, formats, passes, pipelines and targets, or NULL without memory.
-// A NULL allocator means malloc.
+// A NULL allocator means malloc. If a pass of the host's cannot be registered, it has that error.
 OPTP_API optp_context *optp_context_create(const optp_allocator *allocator);
 
 // Also frees every model and pipeline of the context that is still alive.

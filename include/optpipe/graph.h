@@ -42,6 +42,9 @@ OPTP_API optp_value *optp_model_next_weight(const optp_value *weight);
     for (optp_value *weight = optp_model_first_weight(model); weight;                              \
          weight = optp_model_next_weight(weight))
 
+// The bytes that all of its weights take.
+OPTP_API double optp_weight_bytes(const optp_model *model);
+
 // Ids are dense and below these limits, so an array can serve as a side table.
 OPTP_API int optp_model_node_id_limit(const optp_model *model);
 OPTP_API int optp_model_value_id_limit(const optp_model *model);
@@ -124,6 +127,9 @@ OPTP_API optp_value *optp_node_operand_named(const optp_node *node, const char *
 
 OPTP_API const char *optp_attribute_name(const optp_attribute *attribute);
 OPTP_API optp_attribute_kind optp_attribute_kind_of(const optp_attribute *attribute);
+
+// Whether it only repeats the default that its node's op has for it.
+OPTP_API bool optp_attribute_is_default(const optp_node *node, const optp_attribute *attribute);
 
 // Numbers and strings are tensors too, of rank 0 or 1. NULL for any other kind.
 OPTP_API const optp_tensor *optp_attribute_tensor(const optp_attribute *attribute);

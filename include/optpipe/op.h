@@ -100,6 +100,9 @@ OPTP_API unsigned optp_op_traits(const optp_op *op);
 // The registered ops, in the order of registration. Past the end comes NULL.
 OPTP_API const char *optp_registered_op(const optp_context *context, int index);
 
+// Fails, suggesting the nearest name, unless the op is registered.
+OPTP_API bool optp_require_op(optp_context *context, const char *name);
+
 // An op's checkpoints, oldest first. Past the end, or for an unknown op, comes NULL.
 OPTP_API const optp_checkpoint *optp_op_checkpoint(const optp_context *context, const char *name,
                                                    int index);

@@ -3,6 +3,7 @@
 #define BUILTINS_BUILTINS_H
 
 #include "ops/ops.h"
+#include "optpipe/pass.h"
 
 typedef struct {
     const char *name;
@@ -10,5 +11,7 @@ typedef struct {
 } builtin_file;
 
 extern const behaviour_table *const builtin_families[];
+extern const optp_pass_def *const builtin_passes[];
+extern const builtin_file builtin_pipelines[];
 
 #endif

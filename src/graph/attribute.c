@@ -51,16 +51,16 @@ const optp_attribute *optp_node_attribute(const optp_node *node, const char *nam
 int optp_node_region_count(const optp_node *node)
 {
     int count = 0;
-    EACH_REGION_OF(region, node)
-    count++;
+    EACH_REGION_OF (region, node)
+        count++;
     return count;
 }
 
 optp_region *optp_node_region_at(const optp_node *node, int index)
 {
-    EACH_REGION_OF(region, node)
-    if (index-- == 0)
-        return region;
+    EACH_REGION_OF (region, node)
+        if (index-- == 0)
+            return region;
     return NULL;
 }
 
@@ -115,4 +115,11 @@ optp_region *optp_attribute_region(const optp_attribute *attribute)
 const optp_type *optp_attribute_type(const optp_attribute *attribute)
 {
     return attribute ? attribute->type : NULL;
+}
+
+bool optp_attribute_is_default(const optp_node *node, const optp_attribute *attribute)
+{
+    const op_attribute *declared = signature_attribute(node->op->signature, attribute->name);
+    return declared && declared->default_value &&
+           optp_tensor_equal(optp_attribute_tensor(attribute), declared->default_value);
 }

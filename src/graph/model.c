@@ -180,3 +180,11 @@ optp_value *optp_model_next_weight(const optp_value *weight)
         next = next->next_weight;
     return next;
 }
+
+double optp_weight_bytes(const optp_model *model)
+{
+    double bytes = 0;
+    OPTP_EACH_WEIGHT (weight, model)
+        bytes += record_of(weight->tensor)->opaque ? 0 : (double)optp_tensor_size(weight->tensor);
+    return bytes;
+}

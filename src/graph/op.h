@@ -68,6 +68,9 @@ struct optp_op {
 
 op_family *op_family_find(const optp_context *context, const char *name);
 
+// Fails, suggesting the nearest name, if there is none.
+op_family *op_family_require(optp_context *context, const char *name);
+
 // The newest version that is at most `opset`, or NULL.
 op_version *op_family_at(const op_family *family, int opset);
 

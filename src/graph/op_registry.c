@@ -7,11 +7,12 @@ op_family *op_family_find(const optp_context *context, const char *name)
     return registry_find(&context->ops, name);
 }
 
-static op_family *registered_family(optp_context *context, const char *name)
+op_family *op_family_require(optp_context *context, const char *name)
 {
     op_family *family = op_family_find(context, name);
     if (!family)
-        fail(context, OPTP_BAD_CONFIG, "the op '%s' has no checkpoint yet", name);
+        fail(context, OPTP_BAD_CONFIG, "unknown op '%s'%s", name,
+             registry_suggest(context, &context->ops, name));
     return family;
 }
 
@@ -43,7 +44,7 @@ bool optp_register_behaviours(optp_context *context, const optp_behaviour *behav
 {
     ENTER_API(context, false);
     for (int i = 0; i < count; i++) {
-        op_family *family = registered_family(context, behaviours[i].name);
+        op_family *family = op_family_require(context, behaviours[i].name);
         if (family->behaviour)
             fail(context, OPTP_BAD_CONFIG, "the op '%s' already has a behaviour", family->name);
         family->behaviour = &behaviours[i];
@@ -57,7 +58,7 @@ bool optp_register_behaviour_changes(optp_context *context, const optp_behaviour
     ENTER_API(context, false);
     for (int i = 0; i < count; i++)
         optp_list_add(&context->arena,
-                      &registered_family(context, changes[i].name)->behaviour_changes, &changes[i]);
+                      &op_family_require(context, changes[i].name)->behaviour_changes, &changes[i]);
     return true;
 }
 
@@ -131,4 +132,10 @@ const optp_checkpoint *optp_op_checkpoint(const optp_context *context, const cha
 {
     const op_family *family = op_family_find(context, name);
     return family && index < family->version_count ? family->versions[index].checkpoint : NULL;
+}
+
+bool optp_require_op(optp_context *context, const char *name)
+{
+    ENTER_API(context, false);
+    return op_family_require(context, name);
 }

@@ -130,10 +130,8 @@ static bool rest_is_plain(matcher *m, const term *call, const optp_node *node, i
     }
     for (int i = 0; i < node->attribute_count; i++) {
         const optp_attribute *attribute = &node->attributes[i];
-        const op_attribute *declared = signature_attribute(signature, attribute->name);
-        if (!declared ||
-            !(same_elements(optp_attribute_tensor(attribute), declared->default_value) ||
-              is_mentioned(call, node->op, attribute->name)))
+        if (!optp_attribute_is_default(node, attribute) &&
+            !is_mentioned(call, node->op, attribute->name))
             return miss(m, node, "sets ", attribute->name);
     }
     for (int i = 1; i < node->result_count; i++)

@@ -1,0 +1,198 @@
+// cJSON, made safe for threads and strict about what it would let pass.
+#include "base/json.h"
+
+#include <math.h>
+#include <pthread.h>
+
+#include "base/text.h"
+
+// Each parse writes a global of cJSON's.
+static pthread_mutex_t parse_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void delete_tree(void *holder)
+{
+    cJSON_Delete(*(cJSON **)holder);
+}
+
+static cJSON **tree_holder(optp_arena *arena)
+{
+    cJSON **holder = OPTP_NEW(arena, cJSON *, 1);
+    arena_defer(arena, delete_tree, holder);
+    return holder;
+}
+
+cJSON *json_create_object(optp_arena *arena)
+{
+    cJSON **holder = tree_holder(arena);
+    return *holder = cJSON_CreateObject();
+}
+
+static void free_text(void *holder)
+{
+    cJSON_free(*(char **)holder);
+}
+
+const char *json_print(optp_arena *arena, const cJSON *tree)
+{
+    char **holder = OPTP_NEW(arena, char *, 1);
+    arena_defer(arena, free_text, holder);
+    *holder = cJSON_Print(tree);
+    if (!*holder)
+        fail(arena->context, OPTP_OUT_OF_MEMORY, "out of memory");
+    return *holder;
+}
+
+void json_fail(json_place at, const char *format, ...)
+{
+    string_builder message = {.arena = at.arena};
+    va_list arguments;
+    va_start(arguments, format);
+    string_vprintf(&message, format, arguments);
+    va_end(arguments);
+    fail(at.arena->context, at.status, "at %s: %s", at.path, message.bytes);
+}
+
+static bool is_space(char c)
+{
+    return c && strchr(" \t\r\n", c);
+}
+
+// A comma before a closing bracket, near where cJSON stopped; or NULL.
+static const char *trailing_comma_near(const char *text, const char *stop)
+{
+    const char *bracket = stop > text && (stop[-1] == '}' || stop[-1] == ']') ? stop - 1 : stop;
+    const char *before = bracket;
+    while (before > text && is_space(before[-1]))
+        before--;
+    return (*bracket == '}' || *bracket == ']') && before > text && before[-1] == ',' ? before - 1
+                                                                                      : NULL;
+}
+
+OPTP_NORETURN static void fail_syntax(json_place root, const char *text, size_t size,
+                                      const char *stop)
+{
+    const char *comma = trailing_comma_near(text, stop), *cause = "this is not valid JSON";
+    if (comma)
+        cause = "JSON allows no comma before a closing bracket";
+    else if (memchr(text, '\0', size))
+        cause = "this is not UTF-8 text";
+    else if (!text[strspn(text, " \t\r\n")])
+        cause = "the file is empty";
+    else if (!*stop)
+        cause = "the JSON ends too soon";
+    else if (*stop == '/' || (stop > text && stop[-1] == '/'))
+        cause = "JSON has no comments; use \"description\"";
+    int line = 1, column = 1;
+    for (const char *at = text; at < (comma ? comma : stop); at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 1 : column + ((*at & 0xc0) != 0x80);
+    }
+    fail(root.arena->context, root.status, "line %d, column %d: %s", line, column, cause);
+}
+
+static void reject_repeated_keys(json_place parent)
+{
+    optp_arena *arena = optp_arena_create(parent.arena);
+    optp_map *seen = optp_map_create(arena);
+    parent.arena = arena;
+    int index = 0;
+    for (const cJSON *child = parent.json->child; child; child = child->next, index++) {
+        void **slot =
+            child->string ? optp_map_slot(seen, child->string, strlen(child->string)) : NULL;
+        if (slot && *slot)
+            json_fail(parent, "the key '%s' is given twice", child->string);
+        if (slot)
+            *slot = seen;
+        if (child->child)
+            reject_repeated_keys(json_child(parent, child, index));
+    }
+    optp_arena_free(arena);
+}
+
+json_place json_parse(optp_arena *arena, optp_status status, const char *text, size_t size)
+{
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size -= mark;
+    text = arena_string(arena, text + mark, size);
+    cJSON **tree = tree_holder(arena);
+    const char *stop = text;
+    pthread_mutex_lock(&parse_lock);
+    *tree = cJSON_ParseWithLengthOpts(text, size + 1, &stop, true);
+    pthread_mutex_unlock(&parse_lock);
+
+    json_place root = {arena, status, *tree, "$"};
+    if (!root.json)
+        fail_syntax(root, text, size, stop);
+    reject_repeated_keys(root);
+    return root;
+}
+
+json_place json_member(json_place object, const char *key)
+{
+    return (json_place){object.arena, object.status,
+                        cJSON_GetObjectItemCaseSensitive(object.json, key),
+                        optp_format(object.arena, "%s.%s", object.path, key)};
+}
+
+json_place json_child(json_place parent, const cJSON *child, int index)
+{
+    json_place place = {parent.arena, parent.status, child, parent.path, index};
+    if (child)
+        place.path = child->string ? optp_format(parent.arena, "%s.%s", parent.path, child->string)
+                                   : optp_format(parent.arena, "%s[%d]", parent.path, index);
+    return place;
+}
+
+static void require(json_place at, bool is_right, const char *kind)
+{
+    if (!is_right)
+        json_fail(at, at.json ? "expected %s" : "%s is missing here", kind);
+}
+
+void json_require_object(json_place at, const char *const *keys)
+{
+    require(at, cJSON_IsObject(at.json), "an object");
+    for (const cJSON *member = at.json->child; keys && member; member = member->next) {
+        bool known = same(member->string, "description") || same(member->string, "$schema");
+        int count = 0;
+        for (; keys[count]; count++)
+            known = known || same(member->string, keys[count]);
+        if (!known)
+            json_fail(
+                json_child(at, member, 0), "unknown key '%s'%s", member->string,
+                suggest_name(at.arena, member->string, &(optp_list){(void **)keys, count, count}));
+    }
+}
+
+void json_require_array(json_place at)
+{
+    require(at, cJSON_IsArray(at.json), "a list");
+}
+
+const char *json_string(json_place at)
+{
+    require(at, cJSON_IsString(at.json), "a string");
+    return at.json->valuestring;
+}
+
+double json_number(json_place at)
+{
+    require(at, cJSON_IsNumber(at.json), "a number");
+    return at.json->valuedouble;
+}
+
+int64_t json_integer(json_place at, int64_t lowest, int64_t highest)
+{
+    double number = json_number(at);
+    if (number != floor(number) || number < (double)lowest || number > (double)highest ||
+        fabs(number) > 0x1p53)
+        json_fail(at, "expected a whole number from %lld to %lld", (long long)lowest,
+                  (long long)highest);
+    return (int64_t)number;
+}
+
+bool json_bool(json_place at)
+{
+    require(at, cJSON_IsBool(at.json), "true or false");
+    return cJSON_IsTrue(at.json);
+}

@@ -1,0 +1,50 @@
+// Removes what no output depends on: nodes, optional results, weights, functions and imports.
+// Unknown and stateful ops stay, since they may act in ways that the graph does not show.
+#include "optpipe/pass.h"
+
+static bool is_unread(const optp_node *node)
+{
+    for (int i = 0; i < optp_node_result_count(node); i++)
+        if (optp_value_use_count(optp_node_result(node, i)))
+            return false;
+    return true;
+}
+
+// In these ops, naming a further result changes nothing about the others.
+static bool has_spare_results(const optp_node *node)
+{
+    static const char *const ops[] = {"Dropout", "MaxPool", "LayerNormalization", "LSTM", "GRU",
+                                      "RNN",     "Unique"};
+    for (int i = 0; i < OPTP_COUNT(ops); i++)
+        if (optp_node_is(node, ops[i]))
+            return true;
+    return false;
+}
+
+static void eliminate(optp_rewriter *rw)
+{
+    optp_model *model = optp_rewriter_model(rw);
+    OPTP_EACH_NODE (node, model) {
+        if (is_unread(node) && optp_node_is_droppable(node)) {
+            optp_begin(rw, node);
+            optp_erase(rw, node);
+            optp_commit(rw);
+        }
+    }
+    OPTP_EACH_NODE (node, model)
+        for (int i = optp_node_result_count(node) - 1; i > 0 && has_spare_results(node); i--)
+            optp_drop_result(rw, node, i);
+    optp_drop_unused_definitions(rw);
+    OPTP_EACH_WEIGHT (weight, model) {
+        if (!optp_value_use_count(weight) && !optp_value_is_input(weight)) {
+            optp_begin(rw, NULL);
+            optp_erase_weight(rw, weight);
+            optp_commit(rw);
+        }
+    }
+}
+
+OPTP_PASS(
+    eliminate_dead_code, .name = "eliminate-dead-code", .version = 1,
+    .description = "Removes nodes, results, weights, functions and imports that nothing uses.",
+    .run = eliminate, .flags = OPTP_IGNORES_TYPES);

@@ -1,0 +1,83 @@
+// Counting a model's nodes by op, as they will stand in its file.
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "pipeline/pipeline.h"
+
+typedef struct {
+    optp_pipeline *pipeline;
+    optp_map *counts; // by name
+    optp_map *calls;  // of each function
+    bool is_after;
+} census;
+
+static void add(census *census, const char *op, double amount)
+{
+    optp_arena *arena = census->pipeline->run_arena;
+    void **slot = optp_map_slot(census->counts, op, strlen(op));
+    if (!*slot) {
+        *slot = arena_copy(arena, &(optp_op_count){arena_string(arena, op, strlen(op))},
+                           sizeof(optp_op_count));
+        optp_list_add(arena, &census->pipeline->op_counts, *slot);
+    }
+    optp_op_count *counts = *slot;
+    int *count = census->is_after ? &counts->after : &counts->before;
+    *count = *count + amount < INT_MAX ? *count + (int)amount : INT_MAX;
+}
+
+static double *calls_of(census *census, const function *callee)
+{
+    void **slot = optp_map_slot(census->calls, &callee, sizeof(void *));
+    if (!*slot)
+        *slot = OPTP_NEW(scratch(census->pipeline->context), double, 1);
+    return *slot;
+}
+
+static void count_region(census *census, const optp_region *region, double times)
+{
+    EACH_NODE_IN (node, region) {
+        if (node->op->function)
+            *calls_of(census, node->op->function) += times;
+        else
+            add(census, node->op->name, times);
+        EACH_REGION_OF (inner, node)
+            count_region(census, inner, times);
+    }
+    for (int i = 0; region->model->touched && i < region->sink.operand_count; i++)
+        if (region_output_needs_copy(region, i))
+            add(census, "Identity", times);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp((*(const optp_op_count *const *)a)->op, (*(const optp_op_count *const *)b)->op);
+}
+
+void count_ops(optp_pipeline *pipeline, optp_model *model, bool is_after)
+{
+    optp_arena *arena = scratch(pipeline->context);
+    optp_list *counts = &pipeline->op_counts;
+    census census = {pipeline, optp_map_create(arena), optp_map_create(arena), is_after};
+    for (int i = 0; i < counts->count; i++) {
+        optp_op_count *count = counts->items[i];
+        *optp_map_slot(census.counts, count->op, strlen(count->op)) = count;
+    }
+    for (int i = 0; i < model->graphs.count; i++)
+        count_region(&census, model->graphs.items[i], 1);
+    // Callers come before what they call, so each body is walked once.
+    for (int depth = MAX_CALL_DEPTH + 1; depth > 0; depth--) {
+        for (int i = 0; i < model->functions.count; i++) {
+            const function *callee = model->functions.items[i];
+            if (callee->call_depth == depth && *calls_of(&census, callee) > 0)
+                count_region(&census, callee->body, *calls_of(&census, callee));
+        }
+    }
+    if (counts->count)
+        qsort(counts->items, (size_t)counts->count, sizeof(void *), by_name);
+}
+
+const optp_list *optp_pipeline_op_counts(const optp_pipeline *pipeline)
+{
+    return &pipeline->op_counts;
+}

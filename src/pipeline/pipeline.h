@@ -1,0 +1,85 @@
+// The records behind pipelines and their passes.
+#ifndef PIPELINE_PIPELINE_H
+#define PIPELINE_PIPELINE_H
+
+#include "optpipe/pipeline.h"
+#include "pipeline/constraint.h"
+#include "rewrite/rewriter.h"
+
+typedef struct {
+    const op_family *family;
+    constraint versions;
+} op_constraint;
+
+// All of them must hold.
+typedef struct {
+    op_constraint *items;
+    int count;
+} op_constraints;
+
+typedef struct {
+    const optp_pass_def *def;
+    op_constraints ops;
+    optp_list rules; // of compiled_rule
+} registered_pass;
+
+struct optp_pass {
+    optp_arena *arena;
+    const registered_pass *registered; // NULL in a group
+    double *options;
+    op_constraints *alternatives; // from the pipeline; any one must hold
+    int alternative_count;
+    bool mismatch_is_error;
+
+    optp_pipeline *group;
+    int max_rounds;
+
+    // In the last run
+    active_pass active;
+    optp_list mismatches; // of messages
+    double seconds;
+    int rounds;
+};
+
+typedef struct {
+    optp_hook_fn *before, *after;
+    void *user;
+} hook_pair;
+
+struct optp_pipeline {
+    optp_context *context;
+    optp_arena *arena;
+    const char *name;
+    optp_list steps;
+    optp_list skipped, explained; // names of passes and rules
+    optp_list hooks;
+    int64_t stop_after;
+    bool verify_each;
+
+    optp_arena *run_arena; // all that the last run left
+    optp_list op_counts;
+    optp_map *reported_mismatches;
+    int64_t rewrites;
+};
+
+// Registers the passes that the process has announced.
+void register_announced_passes(optp_context *context);
+
+// Each is freed when the innermost public call ends, unless it has been given a longer life.
+optp_pipeline *pipeline_create(optp_context *context);
+optp_pass *pass_create(optp_context *context, const registered_pass *registered);
+
+// Returns what is wrong with the name or the value, or NULL.
+const char *pass_set_option(optp_pass *pass, const char *name, double value, bool is_bool);
+
+// Calls `visit` for each pass that is no group, in order.
+void each_pass(const optp_pipeline *pipeline, void (*visit)(optp_pass *pass, void *user),
+               void *user);
+
+// Finds the ops that each pass must leave alone in this model, and reports or refuses them.
+void check_versions(optp_pipeline *pipeline, optp_model *model);
+
+// Adds the model's nodes to the pipeline's op counts.
+void count_ops(optp_pipeline *pipeline, optp_model *model, bool is_after);
+
+#endif

@@ -1,0 +1,91 @@
+// The registry of passes. Each is checked once, as it is registered.
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "pipeline/pipeline.h"
+
+// Newest first. Constructors fill it before any context exists.
+static _Atomic(optp_announcement *) announcements;
+
+void optp_announce_pass(optp_announcement *announcement)
+{
+    announcement->next = atomic_load(&announcements);
+    while (!atomic_compare_exchange_weak(&announcements, &announcement->next, announcement))
+        continue;
+}
+
+static void register_from(optp_context *context, const optp_announcement *announcement)
+{
+    if (!announcement)
+        return;
+    register_from(context, announcement->next);
+    if (announcement->api_version != OPTP_API_VERSION)
+        fail(context, OPTP_VERSION_MISMATCH,
+             "a pass was built for API version %d, and this library has version %d",
+             announcement->api_version, OPTP_API_VERSION);
+    optp_register_pass(context, announcement->pass);
+}
+
+void register_announced_passes(optp_context *context)
+{
+    register_from(context, atomic_load(&announcements));
+}
+
+// Reads "Conv 1-22" or "Gelu 20", and returns where it ends.
+static const char *parse_op_range(optp_context *context, const char *text, op_constraint *range)
+{
+    const char *name = arena_string(scratch(context), text, strcspn(text, " ,"));
+    range->family = op_family_require(context, name);
+    char *end;
+    long first = strtol(text + strlen(name), &end, 10);
+    long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+    if (first < 1 || last < first || (*end && *end != ','))
+        fail(context, OPTP_BAD_CONFIG, "%s needs a closed range of versions, such as 1-13", name);
+    range->versions = constraint_between(&context->arena, first, last);
+    return end + strspn(end, ", ");
+}
+
+typedef struct {
+    optp_context *context;
+    const op_constraints *declared;
+} range_check;
+
+static void require_range(const void *user, const op_family *family)
+{
+    const range_check *check = user;
+    for (int i = 0; i < check->declared->count; i++)
+        if (check->declared->items[i].family == family)
+            return;
+    fail(check->context, OPTP_BAD_CONFIG,
+         "it matches %s, whose versions its pass does not state in .ops", family->name);
+}
+
+bool optp_register_pass(optp_context *context, const optp_pass_def *def)
+{
+    ENTER_API(context, false);
+    if (!def->name || !*def->name || strchr(def->name, ',') || same(def->name, "repeat") ||
+        def->version < 1 || (!def->run && !def->rules))
+        fail(context, OPTP_BAD_CONFIG,
+             "a pass needs a name of its own, a version from 1 on, and rules or a function");
+    registered_pass *pass = OPTP_NEW(&context->arena, registered_pass, 1);
+    pass->def = def;
+    set_error_subject(context, def->name);
+    for (const char *at = def->ops; at && *at;)
+        at = parse_op_range(context, at, APPEND(&context->arena, pass->ops.items, pass->ops.count));
+    for (const optp_rule *const *rule = def->rules; rule && *rule; rule++) {
+        set_error_subject(context, (*rule)->name);
+        const compiled_rule *compiled = rule_compile(context, *rule);
+        pattern_each_op(compiled->pattern, require_range, &(range_check){context, &pass->ops});
+        optp_list_add(&context->arena, &pass->rules, compiled);
+    }
+    set_error_subject(context, NULL);
+    registry_add(context, &context->passes, "pass", def->name, pass);
+    return true;
+}
+
+const optp_pass_def *optp_registered_pass(const optp_context *context, int index)
+{
+    const optp_list *passes = &context->passes.entries;
+    return index < passes->count ? ((const registered_pass *)passes->items[index])->def : NULL;
+}

@@ -1,0 +1,227 @@
+// Running a pipeline: steps in order, groups until they settle, and types kept current.
+#include <time.h>
+
+#include "base/text.h"
+#include "infer/infer.h"
+#include "pipeline/pipeline.h"
+
+typedef struct {
+    optp_pipeline *pipeline;
+    optp_rewriter rw;
+
+    // The number of rewrites when types were last inferred afresh, and last brought up to date.
+    int64_t inferred_at, refreshed_at;
+    bool wants_fresh_types;
+
+    // Passes whose rules wait to share a worklist.
+    optp_list waiting;
+} run;
+
+static bool is_listed(const optp_list *names, const char *name)
+{
+    for (int i = 0; i < names->count; i++)
+        if (same(names->items[i], name))
+            return true;
+    return false;
+}
+
+static void activate(optp_pass *pass, void *user)
+{
+    const optp_pipeline *pipeline = user;
+    const registered_pass *registered = pass->registered;
+    active_pass *active = &pass->active;
+    int count = 1 + registered->rules.count;
+    *active = (active_pass){.def = registered->def,
+                            .options = pass->options,
+                            .rules = OPTP_NEW(pipeline->run_arena, active_rule, count),
+                            .rule_count = count};
+    for (int i = 0; i < count; i++) {
+        active_rule *rule = &active->rules[i];
+        rule->pass = active;
+        rule->compiled = i ? registered->rules.items[i - 1] : NULL;
+        rule->name = i ? rule->compiled->def->name : registered->def->name;
+        rule->skipped = active->rules[0].skipped || is_listed(&pipeline->skipped, rule->name);
+        rule->explained = active->rules[0].explained || is_listed(&pipeline->explained, rule->name);
+    }
+}
+
+// Each step and each round starts from types inferred afresh, as a second run would see them. So
+// a group that has settled leaves nothing for that run to do.
+static void provide_types(run *run, const active_pass *pass)
+{
+    optp_rewriter *rw = &run->rw;
+    if (pass->def->flags & OPTP_IGNORES_TYPES)
+        return;
+    if (run->wants_fresh_types && run->inferred_at != rw->rewrites) {
+        infer_model(rw->model, false);
+        run->inferred_at = rw->rewrites;
+    } else if (run->refreshed_at != rw->rewrites) {
+        refresh_types(rw);
+    }
+    run->refreshed_at = rw->rewrites;
+    run->wants_fresh_types = false;
+    rw->types_are_kept = true;
+}
+
+static void verify_after(const run *run, const active_pass *pass)
+{
+    optp_context *context = run->rw.context;
+    if (!run->pipeline->verify_each)
+        return;
+    set_error_subject(context, optp_format(scratch(context), "after %s", pass->def->name));
+    optp_model_verify(run->rw.model);
+    set_error_subject(context, NULL);
+}
+
+static void run_waiting_rules(run *run)
+{
+    optp_list *waiting = &run->waiting;
+    if (!waiting->count)
+        return;
+    for (int i = 0; i < waiting->count; i++)
+        provide_types(run, waiting->items[i]);
+    drive_rules(&run->rw, (active_pass *const *)waiting->items, waiting->count);
+    verify_after(run, waiting->items[waiting->count - 1]);
+    waiting->count = 0;
+}
+
+static void run_group(run *run, optp_pass *repeat);
+
+// Its rules, if it has any, are left waiting.
+static void start_step(run *run, optp_pass *step)
+{
+    active_pass *pass = &step->active;
+    if (step->group) {
+        run_waiting_rules(run);
+        run_group(run, step);
+        return;
+    }
+    if (pass->rules[0].skipped)
+        return;
+    if (pass->def->run) {
+        run_waiting_rules(run);
+        provide_types(run, pass);
+        drive_function(&run->rw, pass);
+        verify_after(run, pass);
+    }
+    if (pass->def->rules)
+        optp_list_add(scratch(run->rw.context), &run->waiting, pass);
+}
+
+static void run_group(run *run, optp_pass *repeat)
+{
+    const optp_list *steps = &repeat->group->steps;
+    int64_t before = -1;
+    for (repeat->rounds = 0; repeat->rounds < repeat->max_rounds && before != run->rw.rewrites;
+         repeat->rounds++) {
+        before = run->rw.rewrites;
+        run->wants_fresh_types = true;
+        for (int i = 0; i < steps->count; i++)
+            start_step(run, steps->items[i]);
+        run_waiting_rules(run);
+    }
+    if (before != run->rw.rewrites)
+        optp_log(run->rw.context, OPTP_LOG_DETAIL,
+                 "a group was still changing the model after %d rounds", repeat->max_rounds);
+}
+
+// A hook is the host's code, so no failure may unwind through it.
+static void call_hooks(const run *run, int index, bool after)
+{
+    optp_pipeline *pipeline = run->pipeline;
+    optp_context *context = pipeline->context;
+    for (int i = 0; i < pipeline->hooks.count; i++) {
+        const hook_pair *pair = pipeline->hooks.items[i];
+        optp_hook_fn *hook = after ? pair->after : pair->before;
+        scope *own = context->scope;
+        context->scope = NULL;
+        bool goes_on =
+            !hook || hook(pair->user, pipeline->steps.items[index], index, run->rw.model);
+        context->scope = own;
+        if (!goes_on || context->error)
+            fail(context, OPTP_CANCELLED, "the run was cancelled");
+    }
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static uint64_t imports_fingerprint(const optp_model *model)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < model->imports.count; i++)
+        hash = optp_hash(&model->imports.items[i].version, sizeof(int), hash);
+    return hash;
+}
+
+static void run_step(run *run, int index)
+{
+    optp_pass *step = run->pipeline->steps.items[index];
+    optp_rewriter *rw = &run->rw;
+    if (!step->group && step->active.rules[0].skipped)
+        return;
+    call_hooks(run, index, false);
+    uint64_t imports = imports_fingerprint(rw->model);
+    int64_t rewrites = rw->rewrites;
+    double start = now();
+    rw->model->touched = true;
+    run->wants_fresh_types = true;
+    start_step(run, step);
+    run_waiting_rules(run);
+    step->seconds = now() - start;
+    run->pipeline->rewrites = rw->rewrites;
+    optp_log(rw->context, OPTP_LOG_DETAIL, "%s: %lld rewrites in %.2f ms", optp_pass_name(step),
+             (long long)(rw->rewrites - rewrites), step->seconds * 1e3);
+    call_hooks(run, index, true);
+    if (imports != imports_fingerprint(rw->model))
+        check_versions(run->pipeline, rw->model);
+}
+
+// A node that breaks its op's signature, or broadcasts as ops did before opset 7, becomes opaque.
+// Passes can then trust every node that claims to be an op.
+static void set_aside_odd_nodes(const optp_region *region)
+{
+    optp_model *model = region->model;
+    for (optp_node *node = optp_region_first_node(region); node; node = node_walk(node)) {
+        const char *detail;
+        node->queued = false;
+        if (!node->op->signature ||
+            !(node_signature_fault(node, &detail) || optp_node_attribute(node, "broadcast")))
+            continue;
+        optp_op *opaque = OPTP_NEW(model->arena, optp_op, 1);
+        *opaque = (optp_op){.name = node->op->name,
+                            .type = node->op->type,
+                            .domain = node->op->domain,
+                            .overload = "",
+                            .traits = OPTP_OPAQUE};
+        node->op = opaque;
+    }
+}
+
+bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
+{
+    ENTER_API(pipeline && model ? pipeline->context : NULL, false);
+    arena_clear(pipeline->run_arena);
+    pipeline->op_counts = (optp_list){0};
+    pipeline->reported_mismatches = NULL;
+    pipeline->rewrites = 0;
+    each_pass(pipeline, activate, pipeline);
+    for (int i = 0; i < model->graphs.count; i++)
+        set_aside_odd_nodes(model->graphs.items[i]);
+    for (int i = 0; i < model->functions.count; i++)
+        set_aside_odd_nodes(((const function *)model->functions.items[i])->body);
+    check_versions(pipeline, model);
+    count_ops(pipeline, model, false);
+
+    run run = {.pipeline = pipeline, .inferred_at = -1};
+    rewriter_init(&run.rw, model, scratch(pipeline->context));
+    run.rw.stop_after = pipeline->stop_after;
+    for (int i = 0; i < pipeline->steps.count; i++)
+        run_step(&run, i);
+    count_ops(pipeline, model, true);
+    return true;
+}
