@@ -9,6 +9,6 @@ OPTP_REWRITE(drop_inference_dropout, "Dropout@7(x, training_mode=0?, ...)", "x")
 
 OPTP_PASS(eliminate_identities, .name = "eliminate-identities", .version = 1,
           .description = "Removes Identity, and Dropout outside of training.",
-          .ops = "Identity 1-29, Dropout 1-22",
+          .ops = "Identity 1-25, Dropout 1-22",
           .rules = OPTP_RULES(&drop_identity, &drop_inference_dropout),
           .flags = OPTP_IGNORES_TYPES);

@@ -11,5 +11,5 @@ OPTP_RULE(constant_to_weight, "Constant(...)", root)
 }
 
 OPTP_PASS(lift_constants, .name = "lift-constants", .version = 1,
-          .description = "Turns Constant nodes into initializers.", .ops = "Constant 1-29",
+          .description = "Turns Constant nodes into initializers.", .ops = "Constant 1-25",
           .rules = OPTP_RULES(&constant_to_weight), .flags = OPTP_IGNORES_TYPES);
