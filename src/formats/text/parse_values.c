@@ -183,7 +183,6 @@ static uint64_t parse_entries(scanner *in, rope *out, typed_field storage)
 
 void parse_tensor(scanner *in, rope *out, int field)
 {
-    enum { LOCATION_EXTERNAL = 1 };
     wire_mark tensor = wire_begin(out, field);
     optp_dtype dtype = parse_dtype(in, out, TENSOR_DATA_TYPE);
     uint64_t wanted = entry_count(dtype, (uint64_t)parse_tensor_dims(in, out));
