@@ -173,6 +173,11 @@ OPTP_API int optp_read_list(const optp_tensor *list, int capacity, int64_t *item
 // The same for distinct axes of a tensor of this rank, each made to count from the front.
 OPTP_API int optp_read_axes(const optp_tensor *list, int rank, int64_t axes[OPTP_MAX_RANK]);
 
+// Copies the permutation of a Transpose, given or not, and returns its length. Gives -1 for any
+// other node, and for a permutation that is unknown or invalid.
+OPTP_API int optp_read_perm(const optp_node *node, int64_t perm[OPTP_MAX_RANK]);
+OPTP_API bool optp_is_identity_perm(int rank, const int64_t *perm);
+
 // Whether the node sits between DequantizeLinear and QuantizeLinear, where a runtime would take
 // the three as one quantized op. The engine keeps such a node from being rebuilt.
 OPTP_API bool optp_is_quantized_unit(const optp_node *node);

@@ -49,6 +49,30 @@ int optp_read_axes(const optp_tensor *list, int rank, int64_t axes[OPTP_MAX_RANK
     return count;
 }
 
+int optp_read_perm(const optp_node *node, int64_t perm[OPTP_MAX_RANK])
+{
+    if (!optp_node_is(node, "Transpose"))
+        return -1;
+    int rank = optp_rank(optp_node_operand(node, 0));
+    const optp_tensor *given = optp_node_argument(node, "perm");
+    if (!given) {
+        for (int i = 0; i < rank; i++)
+            perm[i] = rank - 1 - i;
+        return rank;
+    }
+    if (rank == OPTP_UNRANKED && given->count <= OPTP_MAX_RANK)
+        rank = (int)given->count;
+    return optp_read_axes(given, rank, perm) == rank ? rank : -1;
+}
+
+bool optp_is_identity_perm(int rank, const int64_t *perm)
+{
+    for (int i = 0; i < rank; i++)
+        if (perm[i] != i)
+            return false;
+    return true;
+}
+
 bool optp_is_quantized_unit(const optp_node *node)
 {
     const optp_value *result = optp_node_result(node, 0);
