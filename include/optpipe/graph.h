@@ -2,7 +2,7 @@
 // node has operands, results and attributes, some of which are regions again. A value has one
 // definition, and knows its uses. Names are only labels.
 //
-// Handles last as long as their model, even once erased. Nothing here allocates or fails.
+// Handles last as long as their model, even once erased. Only a call that takes an arena can fail.
 #ifndef OPTPIPE_GRAPH_H
 #define OPTPIPE_GRAPH_H
 
@@ -90,6 +90,9 @@ OPTP_API bool optp_node_is_droppable(const optp_node *node);
 
 // Whether `a` comes before `b`. Both are in one region.
 OPTP_API bool optp_node_precedes(const optp_node *a, const optp_node *b);
+
+// The values that it reads, itself or in its regions, and does not define; one for each use.
+OPTP_API optp_list optp_outer_reads(optp_arena *arena, const optp_node *node);
 
 // The body of the function that it calls, or NULL.
 OPTP_API optp_region *optp_node_callee(const optp_node *node);

@@ -207,6 +207,9 @@ void node_erase(optp_node *node);
 void node_detach(optp_node *node);
 void node_insert(optp_node *node, optp_node *before);
 
+// As optp_outer_reads, into a list that is emptied first.
+void node_outer_reads(optp_arena *arena, const optp_node *node, optp_list *reads);
+
 // The next node at any depth under the same root region, or NULL.
 optp_node *node_walk(const optp_node *node);
 

@@ -105,6 +105,31 @@ void node_erase(optp_node *node)
     drop_uses(node);
 }
 
+static void add_outer_reads(optp_arena *arena, const optp_node *reader, int depth, optp_list *reads)
+{
+    for (int i = 0; i < reader->operand_count; i++) {
+        const optp_value *value = reader->operands[i].value;
+        if (value && (!optp_value_region(value) || value->region->depth <= depth))
+            optp_list_add(arena, reads, value);
+    }
+    EACH_REGION_OF (region, reader)
+        for (const optp_node *inner = region->first; inner; inner = inner->next)
+            add_outer_reads(arena, inner, depth, reads);
+}
+
+void node_outer_reads(optp_arena *arena, const optp_node *node, optp_list *reads)
+{
+    reads->count = 0;
+    add_outer_reads(arena, node, node->region->depth, reads);
+}
+
+optp_list optp_outer_reads(optp_arena *arena, const optp_node *node)
+{
+    optp_list reads = {0};
+    node_outer_reads(arena, node, &reads);
+    return reads;
+}
+
 const char *node_describe(optp_arena *arena, const optp_node *node)
 {
     if (!node->op)

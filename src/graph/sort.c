@@ -3,35 +3,29 @@
 
 typedef enum { UNSEEN, WAITING, PLACED } progress;
 
-// A node, with the nodes of its region that it reads from, directly or through its own regions.
+// A node that waits for what it reads.
 typedef struct {
     optp_node *node;
-    optp_list needs;
-    int needs_met;
+    optp_list reads;
+    int reads_met;
 } pending;
 
-static void collect_needs(optp_arena *arena, const optp_region *region, const optp_node *reader,
-                          optp_list *needs)
+// The node of the same region that makes a value, or NULL.
+static optp_node *sibling_producer(const optp_node *reader, const optp_value *value)
 {
-    for (int i = 0; i < reader->operand_count; i++) {
-        const optp_node *producer = optp_value_producer(reader->operands[i].value);
-        if (producer && producer->region == region)
-            optp_list_add(arena, needs, producer);
-    }
-    EACH_REGION_OF(inner, reader)
-    for (const optp_node *node = inner->first; node; node = node->next)
-        collect_needs(arena, region, node, needs);
+    return value->producer && value->region == reader->region ? value->producer : NULL;
 }
 
 static bool is_sorted(optp_arena *arena, const optp_region *region)
 {
-    optp_list needs = {0};
+    optp_list reads = {0};
     EACH_NODE_IN (node, region) {
-        needs.count = 0;
-        collect_needs(arena, region, node, &needs);
-        for (int i = 0; i < needs.count; i++)
-            if (!optp_node_precedes(needs.items[i], node))
+        node_outer_reads(arena, node, &reads);
+        for (int i = 0; i < reads.count; i++) {
+            const optp_node *producer = sibling_producer(node, reads.items[i]);
+            if (producer && !optp_node_precedes(producer, node))
                 return false;
+        }
     }
     return true;
 }
@@ -47,12 +41,13 @@ static void place(optp_arena *arena, optp_node *start, uint8_t *progress_of, opt
         if (next && progress_of[next->id] == UNSEEN) {
             pending *entered = OPTP_NEW(arena, pending, 1);
             entered->node = next;
-            collect_needs(arena, region, next, &entered->needs);
+            node_outer_reads(arena, next, &entered->reads);
             optp_list_add(arena, stack, entered);
             progress_of[next->id] = WAITING;
         }
         pending *top = stack->items[stack->count - 1];
-        next = top->needs_met < top->needs.count ? top->needs.items[top->needs_met++] : NULL;
+        for (next = NULL; !next && top->reads_met < top->reads.count;)
+            next = sibling_producer(top->node, top->reads.items[top->reads_met++]);
         if (!next) {
             node_detach(top->node);
             node_insert(top->node, &region->sink);
@@ -72,8 +67,8 @@ static void sort(optp_arena *arena, optp_region *region, uint8_t **progress_of)
             place(arena, region->first, *progress_of, &stack);
     }
     EACH_NODE_IN (node, region)
-        EACH_REGION_OF(inner, node)
-    sort(arena, inner, progress_of);
+        EACH_REGION_OF (inner, node)
+            sort(arena, inner, progress_of);
 }
 
 void region_sort(optp_region *region)
