@@ -5,6 +5,7 @@
 #include "optpipe/build.h"
 #include "optpipe/call.h"
 #include "optpipe/infer.h"
+#include "optpipe/inputs.h"
 #include "optpipe/io.h"
 #include "optpipe/pipeline.h"
 

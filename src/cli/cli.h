@@ -46,6 +46,15 @@ int64_t parse_number(optp_context *context, const char *flag_name, const char *t
 // The items of lists such as "a,b", each without the spaces around it.
 optp_list split_at_commas(optp_context *context, const optp_list *lists);
 
+// What --input-shape, --dim and --freeze-weights ask for.
+typedef struct {
+    optp_list shapes, dims;
+    bool freeze_weights;
+} input_changes;
+
+void change_inputs(optp_model *model, const input_changes *changes);
+void mention_overridable_inputs(const optp_model *model);
+
 // A copy of text from a model that is safe to show.
 const char *printable(optp_context *context, const char *text);
 

@@ -12,6 +12,7 @@ typedef struct {
     const char *pipeline, *report, *dump_dir, *stop_after, *assume_opset, *external_data;
     optp_list passes, skipped, explained;
     bool verify_each, quiet, verbose;
+    input_changes inputs;
 } request;
 
 static request parse_request(optp_context *context, int argc, char **argv)
@@ -22,6 +23,11 @@ static request parse_request(optp_context *context, int argc, char **argv)
          .text = &r.pipeline},
         {"passes", "A,B", "run just these passes, once; \"\" for none", .texts = &r.passes},
         {"skip", "A,B", "leave out these passes or rules", .texts = &r.skipped},
+        {"input-shape", "X:1,3,H,W", "set an input's dims to numbers or names",
+         .texts = &r.inputs.shapes},
+        {"dim", "NAME=N", "fix a named dim in every input", .texts = &r.inputs.dims},
+        {"freeze-weights", NULL, "make constants of the inputs that have defaults",
+         .is_set = &r.inputs.freeze_weights},
         {"assume-opset", "N", "treat a newer opset than optpipe knows as N",
          .text = &r.assume_opset},
         {"external-data", "MODE", "auto, always, never or reuse", .text = &r.external_data},
@@ -155,11 +161,13 @@ static void optimize(optp_context *context, int argc, char **argv)
     int64_t size_before = file_size(r.in);
     optp_model *model = optp_model_load(context, r.in, NULL);
     stop_on_error(context);
+    change_inputs(model, &r.inputs);
     if (r.dump_dir && mkdir(r.dump_dir, 0777) && errno != EEXIST)
         refuse(context, OPTP_IO_ERROR, "%s: %s", r.dump_dir, strerror(errno));
     if (r.dump_dir)
         dump(&r, model, 0, "input");
-    optp_pipeline_run(pipeline, model);
+    if (optp_pipeline_run(pipeline, model) && optp_pipeline_count(pipeline))
+        mention_overridable_inputs(model);
 
     // The model goes last, so that any failure leaves OUT as it was.
     const char *report = r.report ? optp_pipeline_report(pipeline) : NULL;

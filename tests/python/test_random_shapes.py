@@ -8,9 +8,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from command import optpipe
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
+
+from command import optpipe
 
 PROGRAMS = int(os.environ.get("OPTPIPE_RANDOM_PROGRAMS", "40"))
 INPUTS = {"p": ("N", "M", 4), "q": ("M", "K"), "r": ("N", 1)}
@@ -138,7 +139,10 @@ class Program:
             nodes,
             "random",
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, dims) for name, dims in INPUTS.items()],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * self.values[name].ndim) for name in outputs],
+            [
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * self.values[name].ndim)
+                for name in outputs
+            ],
             [weight for weight in self.weights if weight.name in needed],
         )
         return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", self.opset)])
