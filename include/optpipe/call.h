@@ -89,9 +89,7 @@ OPTP_API void optp_set_type(optp_call *call, int index, const optp_type *type);
 OPTP_API void optp_set_elements(optp_call *call, int index, const optp_dim *elements);
 
 // Results with more elements than this have no contents inferred.
-enum {
-    OPTP_MAX_CONTENTS = 64
-};
+enum { OPTP_MAX_CONTENTS = 64 };
 
 // Facts: what must hold for the node to run. One that cannot hold is rejected.
 

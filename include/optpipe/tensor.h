@@ -9,9 +9,7 @@
 #include "optpipe/memory.h"
 
 // Values of a higher rank pass through, but nothing is inferred about them or folded.
-enum {
-    OPTP_MAX_RANK = 16
-};
+enum { OPTP_MAX_RANK = 16 };
 
 // The readable head of a larger record: only the library makes one.
 typedef struct optp_tensor {

@@ -14,9 +14,7 @@ typedef enum {
     OPTP_TYPE_SPARSE,
 } optp_type_kind;
 
-enum {
-    OPTP_UNRANKED = -1
-};
+enum { OPTP_UNRANKED = -1 };
 
 // Read-only once a value has it.
 typedef struct optp_type {

@@ -12,9 +12,7 @@
 #include "base/text.h"
 
 // A page fault maps its neighbours too, but never beyond an aligned block of this size.
-enum {
-    FAULT_REACH = 2 << 20
-};
+enum { FAULT_REACH = 2 << 20 };
 
 typedef struct {
     file_view view;

@@ -19,9 +19,9 @@ function *function_declare(optp_model *model, const char *domain, const char *na
 static unsigned impure_traits(const optp_node *node)
 {
     unsigned traits = node->op->function ? node->op->function->traits : node->op->traits & IMPURE;
-    EACH_REGION_OF(region, node)
-    EACH_NODE_IN (inner, region)
-        traits |= impure_traits(inner);
+    EACH_REGION_OF (region, node)
+        EACH_NODE_IN (inner, region)
+            traits |= impure_traits(inner);
     return traits;
 }
 

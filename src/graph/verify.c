@@ -76,8 +76,8 @@ static void verify_region(verifier *verifier, const optp_region *region)
         const char *detail, *fault = node->op ? node_signature_fault(node, &detail) : NULL;
         if (fault)
             reject(verifier->context, node, fault, detail);
-        EACH_REGION_OF(inner, node)
-        verify_region(verifier, inner);
+        EACH_REGION_OF (inner, node)
+            verify_region(verifier, inner);
     }
 }
 

@@ -4,9 +4,7 @@
 #include <string.h>
 
 // A transpose goes in squares of this many elements a side, so that both tensors stay in cache.
-enum {
-    TILE = 32
-};
+enum { TILE = 32 };
 
 strided_layout dense_layout(int rank, const int64_t *dims)
 {
