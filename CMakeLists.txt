@@ -39,6 +39,7 @@ set(generated "${PROJECT_BINARY_DIR}/generated")
 optpipe_builtin_table("${generated}/families.c" families family behaviour_table ops/ops.h src/ops/families)
 optpipe_builtin_table("${generated}/passes.c" passes pass optp_pass_def optpipe/pass.h src/passes)
 optpipe_builtin_files("${generated}/pipelines.c" pipelines configs/pipelines)
+optpipe_builtin_files("${generated}/targets.c" targets configs/targets)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|analysis)/[^/]*$")

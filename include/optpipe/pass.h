@@ -31,6 +31,10 @@ typedef struct {
     void (*run)(optp_rewriter *rw); // for work on the whole graph; runs before the rules
     const optp_option_def *options; // see OPTP_OPTIONS
     unsigned flags;
+
+    // Names joined by commas, or NULL. It runs only for `targets` and those that extend them, and
+    // never for `excluded_targets` themselves.
+    const char *targets, *excluded_targets;
 } optp_pass_def;
 
 #define OPTP_RULES(...) ((const optp_rule *const[]){__VA_ARGS__, NULL})

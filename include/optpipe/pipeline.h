@@ -55,6 +55,9 @@ OPTP_API int optp_pipeline_find(const optp_pipeline *pipeline, const char *name)
 
 // Running
 
+// The target is borrowed, and must outlast the runs. NULL is OPTP_DEFAULT_TARGET.
+OPTP_API void optp_pipeline_set_target(optp_pipeline *pipeline, const optp_target *target);
+
 // Leaves out a pass or a rule wherever it stands. An unknown name is an error.
 OPTP_API bool optp_pipeline_skip(optp_pipeline *pipeline, const char *pass_or_rule);
 

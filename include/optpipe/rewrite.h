@@ -8,6 +8,7 @@
 #define OPTPIPE_REWRITE_H
 
 #include "optpipe/graph.h"
+#include "optpipe/target.h"
 
 typedef struct optp_rewriter optp_rewriter;
 
@@ -59,6 +60,16 @@ OPTP_API double optp_option(const optp_rewriter *rw, const char *name);
 // Whether the pass may touch this node: its op's version is in the pass's range, as the pipeline
 // narrows it. Patterns and commits check this themselves.
 OPTP_API bool optp_understands(const optp_rewriter *rw, const optp_node *node);
+
+OPTP_API const optp_target *optp_rewriter_target(const optp_rewriter *rw);
+
+// Whether the model's opset and the target both have an op, for a dtype as target.h means it, or
+// for any if that is OPTP_UNDEFINED. The op's domain need not be imported: a commit sees to that.
+// A commit also declines what fails this test, so ask only to choose between ops, or to save work.
+OPTP_API bool optp_can_emit(const optp_rewriter *rw, const char *op, optp_dtype dtype);
+
+// Whether the target has a node's op, at its version and for its dtypes.
+OPTP_API bool optp_target_runs(const optp_rewriter *rw, const optp_node *node);
 
 // Staging
 

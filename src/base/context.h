@@ -22,7 +22,8 @@ struct optp_context {
 
     registry ops, domains, formats, passes, pipelines, targets;
     int assumed_opset;
-    optp_map *parsed_terms; // rule notation, by its text
+    const struct optp_target *default_target; // NULL until it is needed
+    optp_map *parsed_terms;                   // rule notation, by its text
 };
 
 // Empty registries. NULL without memory.

@@ -18,6 +18,8 @@ static bool register_builtins(optp_context *context)
     register_announced_passes(context);
     for (const builtin_file *file = builtin_pipelines; file->name; file++)
         registry_add(context, &context->pipelines, "pipeline", file->name, file->text);
+    for (const builtin_file *file = builtin_targets; file->name; file++)
+        registry_add(context, &context->targets, "target", file->name, file->text);
     return true;
 }
 

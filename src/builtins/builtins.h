@@ -12,6 +12,6 @@ typedef struct {
 
 extern const behaviour_table *const builtin_families[];
 extern const optp_pass_def *const builtin_passes[];
-extern const builtin_file builtin_pipelines[];
+extern const builtin_file builtin_pipelines[], builtin_targets[];
 
 #endif

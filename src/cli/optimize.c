@@ -10,6 +10,7 @@ typedef struct {
     optp_context *context;
     const char *in, *out;
     const char *pipeline, *report, *dump_dir, *stop_after, *assume_opset, *external_data;
+    const char *target;
     optp_list passes, skipped, explained;
     bool verify_each, quiet, verbose;
     input_changes inputs;
@@ -28,6 +29,8 @@ static request parse_request(optp_context *context, int argc, char **argv)
         {"dim", "NAME=N", "fix a named dim in every input", .texts = &r.inputs.dims},
         {"freeze-weights", NULL, "make constants of the inputs that have defaults",
          .is_set = &r.inputs.freeze_weights},
+        {"target", "NAME|FILE", "the runtime: onnx, onnxruntime, embedded, or a JSON profile",
+         .text = &r.target},
         {"assume-opset", "N", "treat a newer opset than optpipe knows as N",
          .text = &r.assume_opset},
         {"external-data", "MODE", "auto, always, never or reuse", .text = &r.external_data},
@@ -124,6 +127,8 @@ static optp_pipeline *make_pipeline(request *r)
     apply_to_each(pipeline, optp_pipeline_add_named, split_at_commas(context, &r->passes));
     apply_to_each(pipeline, optp_pipeline_skip, split_at_commas(context, &r->skipped));
     apply_to_each(pipeline, optp_pipeline_explain, split_at_commas(context, &r->explained));
+    if (r->target)
+        optp_pipeline_set_target(pipeline, optp_target_load(context, r->target));
     optp_pipeline_verify_each(pipeline, r->verify_each);
     if (r->stop_after)
         optp_pipeline_stop_after(pipeline, parse_number(context, "stop-after", r->stop_after));

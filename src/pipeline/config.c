@@ -109,11 +109,25 @@ static optp_pass *add_pass(surroundings around, json_place name)
     return pass;
 }
 
+// NULL if the list is absent.
+static const char *read_target_names(optp_pass *pass, json_place list)
+{
+    if (!list.json)
+        return NULL;
+    json_require_array(list);
+    string_builder names = {.arena = pass->arena};
+    EACH_JSON_CHILD (name, list)
+        string_printf(&names, "%s,", json_string(name));
+    return string_text(&names);
+}
+
 static void read_pass(surroundings around, json_place step)
 {
     optp_pass *pass = add_pass(around, json_member(step, "pass"));
     json_place version = json_member(step, "version"), ops = json_member(step, "ops"),
                options = json_member(step, "options");
+    pass->targets = read_target_names(pass, json_member(step, "targets"));
+    pass->excluded_targets = read_target_names(pass, json_member(step, "excluded_targets"));
     if (ops.json)
         read_ops(pass, ops);
     if (options.json)
@@ -145,10 +159,12 @@ static void read_include(surroundings around, json_place step)
 static void read_step(surroundings around, json_place step)
 {
     static const struct {
-        const char *keys[6];
+        const char *keys[8];
         void (*read)(surroundings around, json_place step);
     } kinds[] = {
-        {{"pass", "version", "ops", "options", "on_version_mismatch"}, read_pass},
+        {{"pass", "version", "ops", "options", "targets", "excluded_targets",
+          "on_version_mismatch"},
+         read_pass},
         {{"repeat", "max_rounds", "on_version_mismatch"}, read_repeat},
         {{"include", "on_version_mismatch"}, read_include},
     };
@@ -166,9 +182,9 @@ static void read_step(surroundings around, json_place step)
             return;
         }
     }
-    json_require_object(step,
-                        (const char *[]){"pass", "repeat", "include", "version", "ops", "options",
-                                         "max_rounds", "on_version_mismatch", NULL});
+    json_require_object(step, (const char *[]){"pass", "repeat", "include", "version", "ops",
+                                               "options", "targets", "excluded_targets",
+                                               "max_rounds", "on_version_mismatch", NULL});
     json_fail(step, "a step needs \"pass\", \"repeat\" or \"include\"");
 }
 

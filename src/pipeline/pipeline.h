@@ -30,6 +30,7 @@ struct optp_pass {
     op_constraints *alternatives; // from the pipeline; any one must hold
     int alternative_count;
     bool mismatch_is_error;
+    const char *targets, *excluded_targets; // from the pipeline, as in optp_pass_def
 
     optp_pipeline *group;
     int max_rounds;
@@ -53,6 +54,7 @@ struct optp_pipeline {
     optp_list steps;
     optp_list skipped, explained; // names of passes and rules
     optp_list hooks;
+    const optp_target *target; // NULL for the default
     int64_t stop_after;
     bool verify_each;
 
@@ -75,6 +77,9 @@ const char *pass_set_option(optp_pass *pass, const char *name, double value, boo
 // Calls `visit` for each pass that is no group, in order.
 void each_pass(const optp_pipeline *pipeline, void (*visit)(optp_pass *pass, void *user),
                void *user);
+
+// Whether both the pass and its step allow the target.
+bool pass_suits_target(const optp_pass *pass, const optp_target *target);
 
 // Finds the ops that each pass must leave alone in this model, and reports or refuses them.
 void check_versions(optp_pipeline *pipeline, optp_model *model);

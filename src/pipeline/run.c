@@ -40,7 +40,8 @@ static void activate(optp_pass *pass, void *user)
         rule->pass = active;
         rule->compiled = i ? registered->rules.items[i - 1] : NULL;
         rule->name = i ? rule->compiled->def->name : registered->def->name;
-        rule->skipped = active->rules[0].skipped || is_listed(&pipeline->skipped, rule->name);
+        rule->skipped = is_listed(&pipeline->skipped, rule->name) ||
+                        (i ? active->rules[0].skipped : !pass_suits_target(pass, pipeline->target));
         rule->explained = active->rules[0].explained || is_listed(&pipeline->explained, rule->name);
     }
 }
@@ -219,6 +220,7 @@ bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
 
     run run = {.pipeline = pipeline, .inferred_at = -1};
     rewriter_init(&run.rw, model, scratch(pipeline->context));
+    run.rw.target = pipeline->target;
     run.rw.stop_after = pipeline->stop_after;
     for (int i = 0; i < pipeline->steps.count; i++)
         run_step(&run, i);

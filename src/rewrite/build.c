@@ -171,7 +171,7 @@ static const optp_op *callee_op(optp_rewriter *rw, const term *call)
 {
     if (call->name)
         return node_named(rw, call->name)->op;
-    return model_op_named(rw->model, ((const op_family *)call->families.items[0])->name);
+    return op_to_emit(rw, call->families.items[0]);
 }
 
 // The first result of the new node, or the folded constant.

@@ -1,6 +1,5 @@
 // Committing a rewrite: work out what it would leave unused, check it, and only then make it.
 #include "infer/infer.h"
-#include "ops/target.h"
 #include "rewrite/rewriter.h"
 
 // In bytes of constants. Together with folds and written shapes, they keep a file's growth bounded.
@@ -142,8 +141,12 @@ static bool has_precedent(const plan *plan, const optp_node *node)
 {
     for (int i = 0; i < plan->dying.count; i++) {
         const optp_node *old = plan->dying.items[i];
-        if (old->op == node->op && optp_value_type(optp_node_operand(old, 0))->dtype ==
-                                       optp_value_type(optp_node_operand(node, 0))->dtype)
+        bool is_alike = old->op == node->op;
+        for (int j = 0; is_alike && j < old->operand_count && j < node->operand_count; j++)
+            is_alike = !old->operands[j].value || !node->operands[j].value ||
+                       optp_value_type(old->operands[j].value)->dtype ==
+                           optp_value_type(node->operands[j].value)->dtype;
+        if (is_alike)
             return true;
     }
     return false;
@@ -154,7 +157,7 @@ static const char *added_fault(const plan *plan, const optp_node *node)
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i].value && !will_reach(node->operands[i].value, node))
             return "an operand is not defined where the new node would go";
-    if (node->is_copy || target_runs(plan->rw->target, node) || has_precedent(plan, node))
+    if (node->is_copy || has_precedent(plan, node) || optp_target_runs(plan->rw, node))
         return NULL;
     return optp_format(plan->rw->scratch, "the target has no %s for these dtypes", node->op->name);
 }
@@ -326,8 +329,10 @@ bool optp_commit(optp_rewriter *rw)
     if (fault)
         return optp_decline(rw, fault);
     prepare(&plan);
+    opset_imports imports = imports_with(rw, &plan.added);
     if (!rewriter_admit(rw))
         return false;
+    rw->model->imports = imports;
     carry_out(&plan);
     rw->growth += growth;
     rw->edits.declined = "the rewrite has been made";

@@ -70,7 +70,7 @@ typedef struct {
 struct optp_rewriter {
     optp_model *model;
     optp_context *context;
-    const struct optp_target *target;
+    const optp_target *target; // NULL for the default
     optp_arena *scratch, *pass_arena;
     optp_map *counters;
 
@@ -131,6 +131,12 @@ void set_attributes(optp_rewriter *rw, optp_node *node, const placed_call *call)
 
 // Copies an attribute onto a staged node, unless it has one of that name.
 void copy_attribute(optp_rewriter *rw, optp_node *to, const optp_attribute *attribute);
+
+// The op as the model has it, or will once it imports the op's domain.
+const optp_op *op_to_emit(const optp_rewriter *rw, const op_family *family);
+
+// The model's imports, and those that these staged nodes add.
+opset_imports imports_with(optp_rewriter *rw, const optp_list *nodes);
 
 // The region that new nodes go in.
 optp_region *staging_region(const optp_rewriter *rw);
