@@ -36,6 +36,8 @@ static void state_dims(optp_call *call, optp_type *type, int rank, const optp_di
     for (int i = 0; i < rank; i++) {
         if (!dims[i].expr && dims[i].offset < 0)
             optp_give_up(call, "a result would have a negative length");
+        if (dims[i].expr && dims[i].offset < 0)
+            optp_require_at_most(call, optp_dim_of(0), dims[i]);
         copy[i] = dims[i];
     }
     type->rank = rank;

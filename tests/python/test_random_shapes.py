@@ -157,6 +157,24 @@ def session_of(path):
     return onnxruntime.InferenceSession(path, options)
 
 
+def concat_probe(path):
+    """A session that shows the operands of each Concat, and those nodes."""
+    model = onnx.load(path)
+    joins = [node for node in model.graph.node if node.op_type == "Concat"]
+    shown = {name for node in joins for name in node.input} - {output.name for output in model.graph.output}
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(shown))
+    return session_of(model.SerializeToString()), joins
+
+
+def joins_unlike_shapes(probe, feeds):
+    """The runtime lets an empty operand of any shape by, and may then return uninitialized memory."""
+    session, joins = probe
+    values = dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds), strict=True))
+    return any(
+        len({tuple(np.delete(values[name].shape, node.attribute[0].i)) for name in node.input}) > 1 for node in joins
+    )
+
+
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_same_answers_and_true_shapes(seed, tmp_path):
     source, result, again = (tmp_path / f"{name}.onnx" for name in ("source", "result", "again"))
@@ -165,7 +183,7 @@ def test_same_answers_and_true_shapes(seed, tmp_path):
     optpipe(result, again)
     assert again.read_bytes() == result.read_bytes()
 
-    before, after = session_of(source), session_of(result)
+    before, after, probe = session_of(source), session_of(result), concat_probe(source)
     declared = [output.type.tensor_type.shape.dim for output in onnx.load(result).graph.output]
     runs = 0
     for numbers in itertools.product([0, 1, 2, 4, 6], repeat=3):
@@ -173,6 +191,8 @@ def test_same_answers_and_true_shapes(seed, tmp_path):
         try:
             expected = before.run(None, feeds_for(lengths))
         except REFUSALS:
+            continue
+        if joins_unlike_shapes(probe, feeds_for(lengths)):
             continue
         runs += 1
         for want, got, dims in zip(expected, after.run(None, feeds_for(lengths)), declared, strict=True):

@@ -43,6 +43,8 @@ static axis_range forward_range(optp_dim start, optp_dim end, int64_t step, optp
              stop = optp_dim_min(from_front(end, length), length);
     if (optp_dim_at_most(first, zero))
         first = zero;
+    if (optp_dim_is(first, 0) && step == 1 && optp_dim_equal(stop, length))
+        return (axis_range){first, length, step};
     if (optp_dim_at_most(stop, zero))
         stop = zero;
     optp_dim span = optp_dim_sub(stop, first);
