@@ -122,12 +122,18 @@ OPTP_API optp_node *optp_copy_node(optp_rewriter *rw, const optp_node *node, int
                                    optp_value *const *operands, int result_count,
                                    const optp_region_trim *trim);
 
+// The same with nothing changed.
+OPTP_API optp_node *optp_clone_node(optp_rewriter *rw, const optp_node *node);
+
 // Sets an attribute of a staged node.
 OPTP_API void optp_set_staged_attribute(optp_rewriter *rw, optp_node *node, const char *name,
                                         const optp_tensor *tensor);
 
 // All present uses of `old_value` will read `new_value`, which must be equal to it.
 OPTP_API void optp_replace(optp_rewriter *rw, optp_value *old_value, optp_value *new_value);
+
+// Replaces each result of `node` with that of `heir`, and erases it.
+OPTP_API void optp_replace_node(optp_rewriter *rw, optp_node *node, const optp_node *heir);
 
 // One operand will be `value`, or empty, which must leave the node's results as they are.
 OPTP_API void optp_replace_operand(optp_rewriter *rw, optp_node *node, int index,
@@ -188,6 +194,21 @@ OPTP_API int optp_read_axes(const optp_tensor *list, int rank, int64_t axes[OPTP
 // other node, and for a permutation that is unknown or invalid.
 OPTP_API int optp_read_perm(const optp_node *node, int64_t perm[OPTP_MAX_RANK]);
 OPTP_API bool optp_is_identity_perm(int rank, const int64_t *perm);
+
+// The one element of an integer or boolean value, where every runtime agrees on it; else unknown.
+OPTP_API optp_dim optp_sole_element(const optp_value *value);
+
+// Whether two nodes apply one op to the same operands, with equal attributes and regions. Equal
+// nodes have equal hashes.
+OPTP_API bool optp_node_equal(optp_arena *arena, const optp_node *a, const optp_node *b);
+OPTP_API uint64_t optp_node_hash(const optp_node *node);
+
+// Whether a pure node gives the same results just outside its region: it reads nothing that the
+// region defines, and is no part of a quantized op.
+OPTP_API bool optp_is_invariant(const optp_node *node);
+
+// The body of a Loop or an unbatched Scan, if its inputs and outputs fit the node; else NULL.
+OPTP_API optp_region *optp_loop_body(const optp_node *node);
 
 // Whether the node sits between DequantizeLinear and QuantizeLinear, where a runtime would take
 // the three as one quantized op. The engine keeps such a node from being rebuilt.

@@ -177,6 +177,14 @@ optp_node *optp_copy_node(optp_rewriter *rw, const optp_node *node, int operand_
     return copy;
 }
 
+optp_node *optp_clone_node(optp_rewriter *rw, const optp_node *node)
+{
+    optp_value **operands = OPTP_NEW(rw->scratch, optp_value *, node->operand_count);
+    for (int i = 0; i < node->operand_count; i++)
+        operands[i] = node->operands[i].value;
+    return optp_copy_node(rw, node, node->operand_count, operands, node->result_count, NULL);
+}
+
 void optp_set_staged_attribute(optp_rewriter *rw, optp_node *node, const char *name,
                                const optp_tensor *tensor)
 {

@@ -73,6 +73,55 @@ bool optp_is_identity_perm(int rank, const int64_t *perm)
     return true;
 }
 
+optp_dim optp_sole_element(const optp_value *value)
+{
+    const optp_type *type = optp_value_type(value);
+    bool is_known = type->contents && type->contents->count == 1 && !type->rounded;
+    return is_known ? optp_type_element(type, 0) : optp_dim_unknown();
+}
+
+static bool reads_from(const optp_node *node, const optp_region *source)
+{
+    for (int i = 0; i < optp_node_operand_count(node); i++)
+        if (optp_node_operand(node, i) && optp_value_region(optp_node_operand(node, i)) == source)
+            return true;
+    for (int i = 0; i < optp_node_region_count(node); i++) {
+        const optp_region *region = optp_node_region_at(node, i);
+        for (int j = 0; j < optp_region_output_count(region); j++)
+            if (optp_value_region(optp_region_output(region, j)) == source)
+                return true;
+        for (const optp_node *inner = optp_region_first_node(region); inner;
+             inner = optp_node_next(inner))
+            if (reads_from(inner, source))
+                return true;
+    }
+    return false;
+}
+
+bool optp_is_invariant(const optp_node *node)
+{
+    return !reads_from(node, optp_node_region(node)) && optp_node_is_pure(node) &&
+           !optp_node_has_trait(node, OPTP_QUANTIZES) && !optp_is_quantized_unit(node);
+}
+
+optp_region *optp_loop_body(const optp_node *node)
+{
+    bool is_loop = optp_node_region_count(node) == 1 && optp_node_is(node, "Loop");
+    if (!is_loop && (optp_node_region_count(node) != 1 || !optp_node_is(node, "Scan")))
+        return NULL;
+    optp_region *body = optp_node_region_at(node, 0);
+    int operands = optp_node_operand_count(node), results = optp_node_result_count(node);
+    int inputs = is_loop && operands < 2 ? 2 : operands;
+    int64_t stateless = is_loop ? 2 : optp_node_int(node, "num_scan_inputs", 0);
+    for (int i = is_loop ? 2 : 0; i < operands; i++)
+        if (!optp_node_operand(node, i))
+            return NULL;
+    bool fits = stateless > 0 && stateless <= inputs && inputs - stateless <= results &&
+                optp_region_input_count(body) == inputs &&
+                optp_region_output_count(body) == results + is_loop;
+    return fits ? body : NULL;
+}
+
 bool optp_is_quantized_unit(const optp_node *node)
 {
     const optp_value *result = optp_node_result(node, 0);

@@ -191,6 +191,13 @@ void optp_replace(optp_rewriter *rw, optp_value *old_value, optp_value *new_valu
         stage_replacement(rw, old_value, new_value, NULL);
 }
 
+void optp_replace_node(optp_rewriter *rw, optp_node *node, const optp_node *heir)
+{
+    for (int i = 0; i < node->result_count; i++)
+        optp_replace(rw, node->results[i], optp_node_result(heir, i));
+    optp_erase(rw, node);
+}
+
 void optp_replace_operand(optp_rewriter *rw, optp_node *node, int index, optp_value *value)
 {
     if (index < 0 || index >= node->operand_count || !optp_understands(rw, node))
