@@ -26,6 +26,7 @@ typedef struct {
     optp_map *sources; // of the dims that no input has
     optp_map *built;   // by `list`
     bool *replaced;    // by node id
+    optp_list owners;  // the nodes that have regions
     int64_t saving;
 } plan;
 
@@ -108,6 +109,8 @@ static optp_list find_candidates(plan *p, const optp_region *region)
 {
     optp_list candidates = {0};
     for (optp_node *node = optp_region_first_node(region); node; node = optp_node_next(node)) {
+        if (optp_node_region_count(node))
+            optp_list_add(p->arena, &p->owners, node);
         optp_value *result = optp_node_result(node, 0);
         const optp_type *type = optp_value_type(result);
         if (!holds_dims(type))
@@ -305,9 +308,11 @@ static void share_in_region(optp_rewriter *rw, optp_region *region, const scope 
     optp_list candidates = find_candidates(&p, region);
     if (candidates.count)
         replace_candidates(&p, candidates);
-    for (optp_node *node = optp_region_first_node(region); node; node = optp_node_next(node))
-        for (int i = 0; i < optp_node_region_count(node); i++)
-            share_in_region(rw, optp_node_region_at(node, i), &here, replaced);
+    for (int i = 0; i < p.owners.count; i++) {
+        const optp_node *owner = p.owners.items[i];
+        for (int j = 0; !optp_node_is_erased(owner) && j < optp_node_region_count(owner); j++)
+            share_in_region(rw, optp_node_region_at(owner, j), &here, replaced);
+    }
     optp_arena_free(arena);
 }
 

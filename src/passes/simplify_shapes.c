@@ -10,20 +10,23 @@ static bool reads_only_constants(const optp_node *node)
     return true;
 }
 
-static void replace_known_results(optp_rewriter *rw)
+// Folding takes over from here: floats, and whatever reads only constants, are left to it.
+OPTP_RULE(known_integers, "any(...)", root)
 {
-    OPTP_EACH_NODE (node, optp_rewriter_model(rw)) {
-        for (int i = 0; i < optp_node_result_count(node); i++) {
-            optp_value *result = optp_node_result(node, i);
-            const optp_type *type = optp_value_type(result);
-            if (!optp_type_constant(type) || type->rounded || !optp_value_use_count(result) ||
-                optp_dtype_is_float(type->dtype) || reads_only_constants(node))
-                continue;
-            optp_begin(rw, node);
-            optp_replace(rw, result, optp_constant(rw, type->contents));
-            optp_commit(rw);
-        }
+    const optp_node *node = optp_root(rw);
+    bool knows_any = false;
+    for (int i = 0; i < optp_node_result_count(node); i++) {
+        optp_value *result = optp_node_result(node, i);
+        const optp_type *type = optp_value_type(result);
+        if (!optp_type_constant(type) || type->rounded || !optp_value_use_count(result) ||
+            optp_dtype_is_float(type->dtype))
+            continue;
+        if (!knows_any && reads_only_constants(node))
+            break;
+        optp_replace(rw, result, optp_constant(rw, type->contents));
+        knows_any = true;
     }
+    return knows_any ? optp_commit(rw) : optp_decline(rw, "no result follows from shapes alone");
 }
 
 static bool replace_with_list(optp_rewriter *rw, int index, int count, const int64_t *items)
@@ -185,7 +188,6 @@ OPTP_PASS(simplify_shapes, .name = "simplify-shapes", .version = 1,
           .description = "Replace computed shapes, targets and bounds with constants",
           .ops = "Reshape 5-25, Expand 8-13, Slice 1-13, CastLike 15-25, Shape 1-25, Size 1-25, "
                  "Gather 1-13",
-          .run = replace_known_results,
-          .rules = OPTP_RULES(&constant_reshape_target, &constant_expand_target,
+          .rules = OPTP_RULES(&known_integers, &constant_reshape_target, &constant_expand_target,
                               &constant_slice_starts, &constant_slice_ends, &cast_like_to_cast,
                               &shape_of_operand, &part_of_shape));
