@@ -158,6 +158,10 @@ OPTP_API int optp_value_index(const optp_value *value);
 OPTP_API optp_region *optp_value_region(const optp_value *value);
 OPTP_API bool optp_value_is_input(const optp_value *value);
 
+// Where a file stores a weight: the innermost region that holds its uses and the place it came
+// from.
+OPTP_API const optp_region *optp_weight_scope(const optp_value *weight);
+
 // The tensor of a weight or of a Constant node. NULL for all else: for NULL, for a weight that the
 // caller may override, and for one that cannot be read as plain elements.
 OPTP_API const optp_tensor *optp_value_constant(const optp_value *value);

@@ -84,6 +84,9 @@ function **model_function_slot(optp_model *model, const char *domain, const char
 static void resolve_in_registry(optp_context *context, optp_op *op, int opset)
 {
     int newest = domain_newest_version(context, op->domain);
+    // Runtimes take a domain that is used but not imported; with one version, there is no doubt.
+    if (!opset && newest == 1)
+        opset = 1;
     if (newest && opset > newest)
         opset = *canonical_domain(op->domain) ? 0 : context->assumed_opset;
     // A dot in the type would make another domain's full name.

@@ -75,6 +75,19 @@ optp_region *optp_value_region(const optp_value *value)
     return value->producer || value->is_input ? value->region : NULL;
 }
 
+const optp_region *optp_weight_scope(const optp_value *weight)
+{
+    const optp_region *scope = weight->region->sink.erased ? NULL : weight->region;
+    for (const optp_use *use = weight->first_use; use && (!scope || scope->owner);
+         use = use->next) {
+        if (!scope)
+            scope = use->node->region;
+        while (scope->owner && !optp_region_encloses(scope, use->node->region))
+            scope = scope->owner->region;
+    }
+    return scope;
+}
+
 bool optp_value_is_input(const optp_value *value)
 {
     return value->is_input;

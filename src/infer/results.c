@@ -280,7 +280,8 @@ void call_compute(optp_call *call)
 bool call_may_round(const optp_call *call)
 {
     const optp_node *node = call->node;
-    if (node->op->traits & OPTP_EXACT || only_moves_data(node->op) || optp_node_region_count(node))
+    if (node->op->traits & OPTP_EXACT || only_moves_data(node->op) ||
+        (optp_node_region_count(node) && !*node->op->domain))
         return false;
     for (int i = 0; i < node->operand_count; i++)
         if (call->inputs[i] && optp_dtype_is_float(call->inputs[i]->dtype))

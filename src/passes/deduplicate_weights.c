@@ -5,6 +5,16 @@
 // Stands in the table for a key that several different weights have.
 static const char crowded;
 
+// Checkers and runtimes read a shape or an axis only if it is stored in the subgraph that uses it,
+// so small weights merge only within one.
+static uint64_t scope_key(const optp_value *weight)
+{
+    enum { SMALL = 256 };
+    return optp_tensor_size(optp_value_constant(weight)) <= SMALL
+               ? (uintptr_t)optp_weight_scope(weight)
+               : 0;
+}
+
 // The first weight that is equal to this one. Each level looks at more of the elements, and a
 // weight goes on to the next only if another has had the same key.
 static optp_value *first_equal(optp_map *seen, optp_value *weight, int level)
@@ -12,7 +22,8 @@ static optp_value *first_equal(optp_map *seen, optp_value *weight, int level)
     static const size_t byte_limits[] = {0, 64, 1 << 16, SIZE_MAX};
     const optp_tensor *tensor = optp_value_constant(weight);
     for (;; level++) {
-        uint64_t key[] = {(uint64_t)level, optp_tensor_hash(tensor, byte_limits[level])};
+        uint64_t key[] = {(uint64_t)level, scope_key(weight),
+                          optp_tensor_hash(tensor, byte_limits[level])};
         void **slot = optp_map_slot(seen, key, sizeof key);
         optp_value *other = *slot;
         if (!other)

@@ -155,11 +155,11 @@ optp_value *fold_call(optp_rewriter *rw, const placed_call *call)
         return NULL;
 
     optp_value *folded = loose_create(rw, result, like ? nominal_dtype(like) : result->dtype);
-    if (like) {
+    // A scaled or rearranged weight is still that weight.
+    if (like && like == call->operands[0] && like->tensor->count == result->count)
         folded->label.name = like->label.name;
-        if (like->tensor->count > MAX_WIDE_ELEMENTS)
-            tensor_release(like->tensor);
-    }
+    if (like && like->tensor->count > MAX_WIDE_ELEMENTS)
+        tensor_release(like->tensor);
     return folded;
 }
 

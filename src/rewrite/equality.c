@@ -1,8 +1,18 @@
 // Whether two nodes are the same op on the same operands, with equal attributes and regions.
 #include "optpipe/rewrite.h"
 
+// Each subgraph has its own copies of small constants.
+static const optp_tensor *small_constant(const optp_value *value)
+{
+    enum { SMALL = 256 };
+    const optp_tensor *tensor = optp_value_constant(value);
+    return tensor && optp_tensor_size(tensor) <= SMALL ? tensor : NULL;
+}
+
 static uint64_t hash_value(const optp_value *value)
 {
+    if (small_constant(value))
+        return optp_tensor_hash(small_constant(value), SIZE_MAX);
     int id = value ? optp_value_id(value) : -1;
     return optp_hash(&id, sizeof id, 0);
 }
@@ -74,6 +84,8 @@ static void pair(pairing *p, const optp_value *a, const optp_value *b)
 
 static bool same_value(const pairing *p, const optp_value *a, const optp_value *b)
 {
+    if (small_constant(a))
+        return optp_tensor_equal(small_constant(a), small_constant(b));
     return a == b || (b && p->twins && optp_map_get(p->twins, &a, sizeof(void *)) == b);
 }
 
