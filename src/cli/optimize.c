@@ -10,7 +10,7 @@ typedef struct {
     optp_context *context;
     const char *in, *out;
     const char *pipeline, *report, *dump_dir, *stop_after, *assume_opset, *external_data;
-    const char *target;
+    const char *target, *opset;
     optp_list passes, skipped, explained;
     bool verify_each, quiet, verbose;
     input_changes inputs;
@@ -31,6 +31,7 @@ static request parse_request(optp_context *context, int argc, char **argv)
          .is_set = &r.inputs.freeze_weights},
         {"target", "NAME|FILE", "the runtime: onnx, onnxruntime, embedded, or a JSON profile",
          .text = &r.target},
+        {"opset", "N", "move the model up to this opset first", .text = &r.opset},
         {"assume-opset", "N", "treat a newer opset than optpipe knows as N",
          .text = &r.assume_opset},
         {"external-data", "MODE", "auto, always, never or reuse", .text = &r.external_data},
@@ -127,8 +128,6 @@ static optp_pipeline *make_pipeline(request *r)
     apply_to_each(pipeline, optp_pipeline_add_named, split_at_commas(context, &r->passes));
     apply_to_each(pipeline, optp_pipeline_skip, split_at_commas(context, &r->skipped));
     apply_to_each(pipeline, optp_pipeline_explain, split_at_commas(context, &r->explained));
-    if (r->target)
-        optp_pipeline_set_target(pipeline, optp_target_load(context, r->target));
     optp_pipeline_verify_each(pipeline, r->verify_each);
     if (r->stop_after)
         optp_pipeline_stop_after(pipeline, parse_number(context, "stop-after", r->stop_after));
@@ -162,11 +161,15 @@ static void optimize(optp_context *context, int argc, char **argv)
     if (r.assume_opset)
         optp_assume_opset(context, (int)parse_number(context, "assume-opset", r.assume_opset));
     optp_pipeline *pipeline = make_pipeline(&r);
+    const optp_target *target = r.target ? optp_target_load(context, r.target) : NULL;
+    optp_pipeline_set_target(pipeline, target);
 
     int64_t size_before = file_size(r.in);
     optp_model *model = optp_model_load(context, r.in, NULL);
     stop_on_error(context);
     change_inputs(model, &r.inputs);
+    if (r.opset)
+        optp_model_raise_opset(model, (int)parse_number(context, "opset", r.opset), target);
     if (r.dump_dir && mkdir(r.dump_dir, 0777) && errno != EEXIST)
         refuse(context, OPTP_IO_ERROR, "%s: %s", r.dump_dir, strerror(errno));
     if (r.dump_dir)
