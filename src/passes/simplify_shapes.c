@@ -145,6 +145,32 @@ OPTP_RULE(constant_slice_ends, "Slice@10(x, starts, ends, ...)", root)
     return replace_slice_bounds(rw, 2);
 }
 
+// A runtime works out the scales from the sizes, and whole ones come out exactly.
+OPTP_RULE(constant_resize_scales,
+          "Resize@11(x, _?, _?, sizes, axes=none, keep_aspect_ratio_policy='stretch', ...)", x,
+          sizes)
+{
+    enum { LARGEST_SCALE = 1024 };
+    int rank = optp_rank(m.x);
+    const optp_type *sizes = optp_value_type(m.sizes);
+    if (optp_value_constant(m.sizes) || rank < 1 || !optp_dim_is(optp_type_count(sizes), rank) ||
+        optp_tensor_is_text(optp_node_argument(optp_root(rw), "coordinate_transformation_mode"),
+                            "tf_crop_and_resize"))
+        return optp_decline(rw, "the sizes are constant or unknown, or the input is cropped");
+    optp_tensor *scales = optp_tensor_create(optp_scratch(rw), OPTP_FLOAT, 1, (int64_t[]){rank});
+    for (int i = 0; i < rank; i++) {
+        optp_dim size = optp_type_element(sizes, i), length = optp_length(m.x, i);
+        optp_dim scale = optp_dim_floor_div(size, length);
+        if (scale.expr || scale.offset < 1 || scale.offset > LARGEST_SCALE ||
+            !optp_dim_equal(optp_dim_mul(scale, length), size))
+            return optp_decline(rw, "a size is no whole multiple of the input's length");
+        optp_write_ints(scales, i, 1, &scale.offset);
+    }
+    optp_replace_operand(rw, optp_root(rw), 2, optp_constant(rw, scales));
+    optp_replace_operand(rw, optp_root(rw), 3, NULL);
+    return optp_commit(rw);
+}
+
 OPTP_RULE(cast_like_to_cast, "CastLike(x, like, ...)", like)
 {
     optp_dtype dtype = optp_value_type(m.like)->dtype;
@@ -187,7 +213,7 @@ OPTP_RULE(part_of_shape, "Gather(Shape@15(x), #indices, ...)", x, indices)
 OPTP_PASS(simplify_shapes, .name = "simplify-shapes", .version = 1,
           .description = "Replace computed shapes, targets and bounds with constants",
           .ops = "Reshape 5-25, Expand 8-13, Slice 1-13, CastLike 15-25, Shape 1-25, Size 1-25, "
-                 "Gather 1-13",
+                 "Gather 1-13, Resize 10-19",
           .rules = OPTP_RULES(&known_integers, &constant_reshape_target, &constant_expand_target,
-                              &constant_slice_starts, &constant_slice_ends, &cast_like_to_cast,
-                              &shape_of_operand, &part_of_shape));
+                              &constant_slice_starts, &constant_slice_ends, &constant_resize_scales,
+                              &cast_like_to_cast, &shape_of_operand, &part_of_shape));
