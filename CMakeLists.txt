@@ -32,7 +32,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CJSON REQUIRED libcjson)
 pkg_check_modules(XXHASH REQUIRED libxxhash)
-set(system_libraries ${CJSON_LINK_LIBRARIES} m)
+set(system_libraries ${CJSON_LINK_LIBRARIES} m ${CMAKE_DL_LIBS})
 
 include(cmake/Builtins.cmake)
 set(generated "${PROJECT_BINARY_DIR}/generated")
@@ -62,6 +62,10 @@ add_custom_command(OUTPUT optpipe.o
   DEPENDS optpipe_objects $<TARGET_OBJECTS:optpipe_objects> COMMAND_EXPAND_LISTS)
 add_library(optpipe_static STATIC optpipe.o)
 
+set_target_properties(optpipe_shared PROPERTIES EXPORT_NAME optpipe)
+set_target_properties(optpipe_static PROPERTIES EXPORT_NAME static)
+add_library(optpipe::optpipe ALIAS optpipe_shared)
+add_library(optpipe::static ALIAS optpipe_static)
 foreach(library optpipe_shared optpipe_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME optpipe LINKER_LANGUAGE C)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -72,6 +76,15 @@ file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(optpipe ${command_sources})
 target_include_directories(optpipe SYSTEM PRIVATE ${CJSON_INCLUDE_DIRS})
 target_link_libraries(optpipe PRIVATE optpipe_static ${CJSON_LINK_LIBRARIES})
+
+# Plugins call the library that is linked into the command.
+set_target_properties(optpipe PROPERTIES ENABLE_EXPORTS ON EXPORT_NAME command)
+
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+elseif(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+endif()
 
 if(OPTPIPE_TESTS)
   enable_testing()

@@ -9,7 +9,9 @@
 #define OPTP_VERSION "0.1.0"
 
 // Raised whenever a compiled pass or plugin has to be built again.
+#ifndef OPTP_API_VERSION
 #define OPTP_API_VERSION 1
+#endif
 
 #ifdef __cplusplus
 #define OPTP_API extern "C" __attribute__((visibility("default")))

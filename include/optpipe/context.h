@@ -40,6 +40,10 @@ typedef enum {
 // `line` has no control characters, and lasts until the callback returns.
 typedef void optp_log_fn(void *user, optp_log_level level, const char *line);
 
+// Called often while a pipeline runs, with the pass at work and the number of rewrites so far.
+// Returning false cancels the run, and leaves the model whole. It must not call the library.
+typedef bool optp_progress_fn(void *user, const char *pass, int64_t rewrites);
+
 // A context with the built-in ops, formats, passes, pipelines and targets, or NULL without memory.
 // A NULL allocator means malloc. If a pass of the host's cannot be registered, it has that error.
 OPTP_API optp_context *optp_context_create(const optp_allocator *allocator);
@@ -54,6 +58,9 @@ OPTP_API optp_arena *optp_context_arena(optp_context *context);
 OPTP_API void optp_context_set_log(optp_context *context, optp_log_fn *log, void *user);
 OPTP_API void optp_log(optp_context *context, optp_log_level level, const char *format, ...)
     OPTP_PRINTF(3);
+
+OPTP_API void optp_context_set_progress(optp_context *context, optp_progress_fn *progress,
+                                        void *user);
 
 OPTP_API optp_status optp_error(const optp_context *context);
 

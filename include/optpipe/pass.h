@@ -40,11 +40,12 @@ typedef struct {
 #define OPTP_RULES(...) ((const optp_rule *const[]){__VA_ARGS__, NULL})
 #define OPTP_OPTIONS(...) ((const optp_option_def[]){__VA_ARGS__, {NULL}})
 
-// A pass that has announced itself to the process.
+// A pass that has announced itself to the process. This layout is the same in every API version.
 typedef struct optp_announcement {
     int api_version;
     struct optp_announcement *next;
     const optp_pass_def *pass;
+    bool is_from_plugin;
 } optp_announcement;
 
 // Every context that is created from now on registers the pass. OPTP_PASS calls this.
@@ -68,6 +69,12 @@ OPTP_API void optp_announce_pass(optp_announcement *announcement);
 // Registers a pass with one context. The definition is borrowed. A name that is taken, or a
 // pattern that does not parse, is an error.
 OPTP_API bool optp_register_pass(optp_context *context, const optp_pass_def *pass);
+
+// Loads a shared library, and registers its passes with this context alone. If it defines
+// optp_plugin_register, that is called first, for ops and the like. It is never unloaded. A host
+// that links optpipe statically must export its symbols, as with -rdynamic.
+OPTP_API bool optp_load_plugin(optp_context *context, const char *path);
+OPTP_API void optp_plugin_register(optp_context *context);
 
 // In the order of registration. Past the end comes NULL.
 OPTP_API const optp_pass_def *optp_registered_pass(const optp_context *context, int index);

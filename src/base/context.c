@@ -57,6 +57,14 @@ void optp_context_set_log(optp_context *context, optp_log_fn *log, void *user)
     }
 }
 
+void optp_context_set_progress(optp_context *context, optp_progress_fn *progress, void *user)
+{
+    if (context) {
+        context->progress = progress;
+        context->progress_user = user;
+    }
+}
+
 void optp_log(optp_context *context, optp_log_level level, const char *format, ...)
 {
     if (!context->log)

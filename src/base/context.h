@@ -19,6 +19,8 @@ struct optp_context {
     char message[1024];
     optp_log_fn *log;
     void *log_user;
+    optp_progress_fn *progress;
+    void *progress_user;
 
     registry ops, domains, formats, passes, pipelines, targets;
     int assumed_opset;

@@ -124,3 +124,11 @@ const char *suggest_name(optp_arena *arena, const char *name, const optp_list *n
     }
     return nearest ? optp_format(arena, "; did you mean '%s'?", nearest) : "";
 }
+
+bool names_contain(const optp_list *names, const char *name)
+{
+    for (int i = 0; i < names->count; i++)
+        if (same(names->items[i], name))
+            return true;
+    return false;
+}

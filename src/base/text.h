@@ -28,6 +28,8 @@ const char *string_text(const string_builder *string);
 // As strtod, but with a point whatever the locale.
 double parse_double(const char *text, char **end);
 
+bool names_contain(const optp_list *names, const char *name);
+
 // "; did you mean 'x'?" for the nearest of `names`, or "" if the list is empty.
 const char *suggest_name(optp_arena *arena, const char *name, const optp_list *names);
 

@@ -41,6 +41,8 @@ OPTP_NORETURN void refuse(optp_context *context, optp_status status, const char 
 // Finishes if the context has an error.
 void stop_on_error(optp_context *context);
 
+void load_plugins(optp_context *context, const optp_list *paths);
+
 int64_t parse_number(optp_context *context, const char *flag_name, const char *text);
 
 // The items of lists such as "a,b", each without the spaces around it.

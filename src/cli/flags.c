@@ -81,6 +81,13 @@ optp_list parse_flags(optp_context *context, const subcommand *command, const fl
     return (optp_list){(void **)argv + optind, left, left};
 }
 
+void load_plugins(optp_context *context, const optp_list *paths)
+{
+    for (int i = 0; i < paths->count; i++)
+        optp_load_plugin(context, paths->items[i]);
+    stop_on_error(context);
+}
+
 int64_t parse_number(optp_context *context, const char *flag_name, const char *text)
 {
     char *end;

@@ -11,7 +11,7 @@ typedef struct {
     const char *in, *out;
     const char *pipeline, *report, *dump_dir, *stop_after, *assume_opset, *external_data;
     const char *target, *opset;
-    optp_list passes, skipped, explained;
+    optp_list plugins, passes, skipped, explained;
     bool verify_each, quiet, verbose;
     input_changes inputs;
 } request;
@@ -24,6 +24,7 @@ static request parse_request(optp_context *context, int argc, char **argv)
          .text = &r.pipeline},
         {"passes", "A,B", "run just these passes, once; \"\" for none", .texts = &r.passes},
         {"skip", "A,B", "leave out these passes or rules", .texts = &r.skipped},
+        {"plugin", "FILE", "load the passes of a shared library", .texts = &r.plugins},
         {"input-shape", "X:1,3,H,W", "set an input's dims to numbers or names",
          .texts = &r.inputs.shapes},
         {"dim", "NAME=N", "fix a named dim in every input", .texts = &r.inputs.dims},
@@ -158,6 +159,7 @@ static void optimize(optp_context *context, int argc, char **argv)
     if (r.report && (is_same_file(r.report, r.in) || is_same_file(r.report, r.out)))
         refuse(context, OPTP_BAD_CONFIG, "the report would overwrite the model '%s'", r.report);
     optp_context_set_log(context, log_line, &r);
+    load_plugins(context, &r.plugins);
     if (r.assume_opset)
         optp_assume_opset(context, (int)parse_number(context, "assume-opset", r.assume_opset));
     optp_pipeline *pipeline = make_pipeline(&r);

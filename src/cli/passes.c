@@ -40,8 +40,13 @@ static void describe_as_json(cJSON *entry, const optp_pass_def *pass)
 static void list_passes(optp_context *context, int argc, char **argv)
 {
     bool json = false;
-    const flag flags[] = {{"json", NULL, "print JSON", .is_set = &json}, {NULL}};
+    optp_list plugins = {0};
+    const flag flags[] = {
+        {"plugin", "FILE", "list the passes of this plugin too", .texts = &plugins},
+        {"json", NULL, "print JSON", .is_set = &json},
+        {NULL}};
     parse_flags(context, &passes_command, flags, argc, argv, 0, 0);
+    load_plugins(context, &plugins);
     cJSON *list = json ? cJSON_CreateArray() : NULL;
     const optp_pass_def *pass;
     for (int i = 0; (pass = optp_registered_pass(context, i)); i++) {
@@ -54,6 +59,6 @@ static void list_passes(optp_context *context, int argc, char **argv)
         print_json(list);
 }
 
-const subcommand passes_command = {"passes", "passes [--json]",
+const subcommand passes_command = {"passes", "passes [options]",
                                    "Lists the passes, with their versions, options and op ranges.",
                                    list_passes};

@@ -46,10 +46,9 @@ static constraint read_constraint(optp_arena *arena, json_place at)
     return parsed;
 }
 
-static void read_alternative(optp_pass *pass, json_place object)
+static void read_op_constraints(optp_arena *arena, op_constraints *all, json_place object)
 {
-    optp_context *context = pass->arena->context;
-    op_constraints *all = APPEND(pass->arena, pass->alternatives, pass->alternative_count);
+    optp_context *context = arena->context;
     json_require_object(object, NULL);
     EACH_JSON_CHILD (member, object) {
         const char *name = member.json->string;
@@ -57,9 +56,15 @@ static void read_alternative(optp_pass *pass, json_place object)
         if (!family)
             json_fail(member, "unknown op '%s'%s", name,
                       registry_suggest(context, &context->ops, name));
-        op_constraint read = {family, read_constraint(pass->arena, member)};
-        *APPEND(pass->arena, all->items, all->count) = read;
+        op_constraint read = {family, read_constraint(arena, member)};
+        *APPEND(arena, all->items, all->count) = read;
     }
+}
+
+static void read_alternative(optp_pass *pass, json_place object)
+{
+    read_op_constraints(pass->arena,
+                        APPEND(pass->arena, pass->alternatives, pass->alternative_count), object);
 }
 
 static void read_ops(optp_pass *pass, json_place ops)
@@ -136,6 +141,41 @@ static void read_pass(surroundings around, json_place step)
         require_pass_version(pass, version);
 }
 
+static const char *kept_string(optp_arena *arena, json_place object, const char *key)
+{
+    return optp_format(arena, "%s", json_string(json_member(object, key)));
+}
+
+static void read_rule(optp_arena *arena, registered_pass *pass, json_place at)
+{
+    json_require_object(at, (const char *[]){"name", "pattern", "replacement", NULL});
+    optp_rule rule = {kept_string(arena, at, "name"), kept_string(arena, at, "pattern"),
+                      kept_string(arena, at, "replacement")};
+    optp_context *context = arena->context;
+    const char *file = context->scope->subject;
+    set_error_subject(
+        context, optp_format(at.arena, "%s%sat %s", file ? file : "", file ? ": " : "", at.path));
+    pass_add_rule(arena, pass, arena_copy(arena, &rule, sizeof rule));
+    set_error_subject(context, file);
+}
+
+// A pass that belongs to this pipeline, and is in no registry.
+static void read_rules(surroundings around, json_place step)
+{
+    optp_pass *pass = pass_create(around.into->context, NULL);
+    optp_pass_def def = {kept_string(pass->arena, step, "name"), .version = 1};
+    registered_pass *own = OPTP_NEW(pass->arena, registered_pass, 1);
+    own->def = arena_copy(pass->arena, &def, sizeof def);
+    pass->registered = own;
+    pass->mismatch_is_error = around.mismatch_is_error;
+    read_op_constraints(pass->arena, &own->ops, json_member(step, "ops"));
+    json_place rules = json_member(step, "rules");
+    json_require_array(rules);
+    EACH_JSON_CHILD (rule, rules)
+        read_rule(pass->arena, own, rule);
+    optp_pipeline_add(around.into, pass);
+}
+
 static void read_repeat(surroundings around, json_place step)
 {
     json_place rounds = json_member(step, "max_rounds");
@@ -165,6 +205,7 @@ static void read_step(surroundings around, json_place step)
         {{"pass", "version", "ops", "options", "targets", "excluded_targets",
           "on_version_mismatch"},
          read_pass},
+        {{"rules", "name", "ops", "on_version_mismatch"}, read_rules},
         {{"repeat", "max_rounds", "on_version_mismatch"}, read_repeat},
         {{"include", "on_version_mismatch"}, read_include},
     };
@@ -182,10 +223,11 @@ static void read_step(surroundings around, json_place step)
             return;
         }
     }
-    json_require_object(step, (const char *[]){"pass", "repeat", "include", "version", "ops",
-                                               "options", "targets", "excluded_targets",
-                                               "max_rounds", "on_version_mismatch", NULL});
-    json_fail(step, "a step needs \"pass\", \"repeat\" or \"include\"");
+    json_require_object(step,
+                        (const char *[]){"pass", "rules", "repeat", "include", "name", "version",
+                                         "ops", "options", "targets", "excluded_targets",
+                                         "max_rounds", "on_version_mismatch", NULL});
+    json_fail(step, "a step needs \"pass\", \"rules\", \"repeat\" or \"include\"");
 }
 
 static void read_steps(surroundings around, json_place list)

@@ -199,36 +199,48 @@ void each_pass(const optp_pipeline *pipeline, void (*visit)(optp_pass *pass, voi
     }
 }
 
-// The registry's own copy of the name.
-static const char *pass_or_rule_named(optp_context *context, const char *name)
+typedef struct {
+    optp_arena *arena;
+    optp_list names;
+} name_list;
+
+static void list_names(name_list *list, const registered_pass *pass)
 {
-    optp_list names = {0};
-    const optp_pass_def *def;
-    for (int i = 0; (def = optp_registered_pass(context, i)); i++) {
-        optp_list_add(scratch(context), &names, def->name);
-        for (const optp_rule *const *rule = def->rules; rule && *rule; rule++)
-            optp_list_add(scratch(context), &names, (*rule)->name);
-    }
-    for (int i = 0; i < names.count; i++)
-        if (same(names.items[i], name))
-            return names.items[i];
-    fail(context, OPTP_BAD_CONFIG, "unknown pass or rule '%s'%s", name,
-         suggest_name(scratch(context), name, &names));
+    optp_list_add(list->arena, &list->names, pass->def->name);
+    for (int i = 0; i < pass->rules.count; i++)
+        optp_list_add(list->arena, &list->names,
+                      ((const compiled_rule *)pass->rules.items[i])->def->name);
+}
+
+static void list_names_of_step(optp_pass *pass, void *list)
+{
+    list_names(list, pass->registered);
+}
+
+// Adds a name that some pass or rule has, registered or the pipeline's own.
+static bool add_known_name(optp_pipeline *pipeline, optp_list *to, const char *name)
+{
+    optp_context *context = pipeline->context;
+    ENTER_API(context, false);
+    name_list known = {scratch(context)};
+    for (int i = 0; i < context->passes.entries.count; i++)
+        list_names(&known, context->passes.entries.items[i]);
+    each_pass(pipeline, list_names_of_step, &known);
+    if (!names_contain(&known.names, name))
+        fail(context, OPTP_BAD_CONFIG, "unknown pass or rule '%s'%s", name,
+             suggest_name(known.arena, name, &known.names));
+    optp_list_add(pipeline->arena, to, arena_string(pipeline->arena, name, strlen(name)));
+    return true;
 }
 
 bool optp_pipeline_skip(optp_pipeline *pipeline, const char *name)
 {
-    ENTER_API(pipeline ? pipeline->context : NULL, false);
-    optp_list_add(pipeline->arena, &pipeline->skipped, pass_or_rule_named(pipeline->context, name));
-    return true;
+    return pipeline && add_known_name(pipeline, &pipeline->skipped, name);
 }
 
 bool optp_pipeline_explain(optp_pipeline *pipeline, const char *name)
 {
-    ENTER_API(pipeline ? pipeline->context : NULL, false);
-    optp_list_add(pipeline->arena, &pipeline->explained,
-                  pass_or_rule_named(pipeline->context, name));
-    return true;
+    return pipeline && add_known_name(pipeline, &pipeline->explained, name);
 }
 
 void optp_pipeline_stop_after(optp_pipeline *pipeline, int64_t rewrites)

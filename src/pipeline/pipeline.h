@@ -67,6 +67,9 @@ struct optp_pipeline {
 // Registers the passes that the process has announced.
 void register_announced_passes(optp_context *context);
 
+// Fails unless the pass has a range for every op that the rule matches.
+void pass_add_rule(optp_arena *arena, registered_pass *pass, const optp_rule *rule);
+
 // Each is freed when the innermost public call ends, unless it has been given a longer life.
 optp_pipeline *pipeline_create(optp_context *context);
 optp_pass *pass_create(optp_context *context, const registered_pass *registered);

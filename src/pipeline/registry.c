@@ -1,36 +1,8 @@
 // The registry of passes. Each is checked once, as it is registered.
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "pipeline/pipeline.h"
-
-// Newest first. Constructors fill it before any context exists.
-static _Atomic(optp_announcement *) announcements;
-
-void optp_announce_pass(optp_announcement *announcement)
-{
-    announcement->next = atomic_load(&announcements);
-    while (!atomic_compare_exchange_weak(&announcements, &announcement->next, announcement))
-        continue;
-}
-
-static void register_from(optp_context *context, const optp_announcement *announcement)
-{
-    if (!announcement)
-        return;
-    register_from(context, announcement->next);
-    if (announcement->api_version != OPTP_API_VERSION)
-        fail(context, OPTP_VERSION_MISMATCH,
-             "a pass was built for API version %d, and this library has version %d",
-             announcement->api_version, OPTP_API_VERSION);
-    optp_register_pass(context, announcement->pass);
-}
-
-void register_announced_passes(optp_context *context)
-{
-    register_from(context, atomic_load(&announcements));
-}
 
 // Reads "Conv 1-22" or "Gelu 20", and returns where it ends.
 static const char *parse_op_range(optp_context *context, const char *text, op_constraint *range)
@@ -58,7 +30,14 @@ static void require_range(const void *user, const op_family *family)
         if (check->declared->items[i].family == family)
             return;
     fail(check->context, OPTP_BAD_CONFIG,
-         "it matches %s, whose versions its pass does not state in .ops", family->name);
+         "it matches %s, whose versions its pass does not state in its ops", family->name);
+}
+
+void pass_add_rule(optp_arena *arena, registered_pass *pass, const optp_rule *rule)
+{
+    const compiled_rule *compiled = rule_compile(arena, rule);
+    pattern_each_op(compiled->pattern, require_range, &(range_check){arena->context, &pass->ops});
+    optp_list_add(arena, &pass->rules, compiled);
 }
 
 bool optp_register_pass(optp_context *context, const optp_pass_def *def)
@@ -75,9 +54,7 @@ bool optp_register_pass(optp_context *context, const optp_pass_def *def)
         at = parse_op_range(context, at, APPEND(&context->arena, pass->ops.items, pass->ops.count));
     for (const optp_rule *const *rule = def->rules; rule && *rule; rule++) {
         set_error_subject(context, (*rule)->name);
-        const compiled_rule *compiled = rule_compile(context, *rule);
-        pattern_each_op(compiled->pattern, require_range, &(range_check){context, &pass->ops});
-        optp_list_add(&context->arena, &pass->rules, compiled);
+        pass_add_rule(&context->arena, pass, *rule);
     }
     set_error_subject(context, NULL);
     registry_add(context, &context->passes, "pass", def->name, pass);

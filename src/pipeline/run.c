@@ -17,14 +17,6 @@ typedef struct {
     optp_list waiting;
 } run;
 
-static bool is_listed(const optp_list *names, const char *name)
-{
-    for (int i = 0; i < names->count; i++)
-        if (same(names->items[i], name))
-            return true;
-    return false;
-}
-
 static void activate(optp_pass *pass, void *user)
 {
     const optp_pipeline *pipeline = user;
@@ -40,9 +32,10 @@ static void activate(optp_pass *pass, void *user)
         rule->pass = active;
         rule->compiled = i ? registered->rules.items[i - 1] : NULL;
         rule->name = i ? rule->compiled->def->name : registered->def->name;
-        rule->skipped = is_listed(&pipeline->skipped, rule->name) ||
+        rule->skipped = names_contain(&pipeline->skipped, rule->name) ||
                         (i ? active->rules[0].skipped : !pass_suits_target(pass, pipeline->target));
-        rule->explained = active->rules[0].explained || is_listed(&pipeline->explained, rule->name);
+        rule->explained =
+            active->rules[0].explained || names_contain(&pipeline->explained, rule->name);
     }
 }
 
@@ -105,7 +98,7 @@ static void start_step(run *run, optp_pass *step)
         drive_function(&run->rw, pass);
         verify_after(run, pass);
     }
-    if (pass->def->rules)
+    if (pass->rule_count > 1)
         optp_list_add(scratch(run->rw.context), &run->waiting, pass);
 }
 

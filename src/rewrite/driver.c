@@ -35,6 +35,7 @@ void refresh_types(optp_rewriter *rw)
 void drive_function(optp_rewriter *rw, active_pass *pass)
 {
     rw->rule = &pass->rules[0];
+    rw->attempts = 0;
     optp_begin(rw, NULL);
     pass->def->run(rw);
     arena_clear(rw->pass_arena);
@@ -81,6 +82,8 @@ void drive_rules(optp_rewriter *rw, active_pass *const *passes, int count)
     // Far more than rules that make progress can need.
     int64_t limit = rw->rewrites + 64 * queue_every_node(rw) + 4096;
     rw->queueing = true;
+    rw->rule = &passes[0]->rules[0];
+    rw->attempts = 0;
     while (rw->queue) {
         optp_node *node = rw->queue;
         rw->queue = node->next_queued;

@@ -66,6 +66,11 @@ void rewriter_restart(optp_rewriter *rw, optp_node *root)
 
 void optp_begin(optp_rewriter *rw, optp_node *root)
 {
+    enum { ATTEMPTS_PER_REPORT = 256 };
+    const optp_context *context = rw->context;
+    if (context->progress && rw->attempts++ % ATTEMPTS_PER_REPORT == 0 &&
+        !context->progress(context->progress_user, rw->rule->pass->def->name, rw->rewrites))
+        fail(rw->context, OPTP_CANCELLED, "the run was cancelled");
     arena_reset(rw->scratch);
     rewriter_restart(rw, root);
 }

@@ -81,7 +81,7 @@ struct optp_rewriter {
     bool queueing; // only while rules are being driven
     bool types_are_kept;
 
-    int64_t rewrites, stop_after;
+    int64_t attempts, rewrites, stop_after;
     int64_t growth; // in bytes of constants, by the rewrites that keep no account of their own
 };
 
@@ -144,7 +144,7 @@ optp_region *staging_region(const optp_rewriter *rw);
 // Adds a finished node to the rewrite, and infers its results.
 void stage_node(optp_rewriter *rw, optp_node *node);
 
-const compiled_rule *rule_compile(optp_context *context, const optp_rule *rule);
+const compiled_rule *rule_compile(optp_arena *arena, const optp_rule *rule);
 
 // The traits that a class of ops in a pattern stands for, or 0.
 unsigned class_traits(const char *name);

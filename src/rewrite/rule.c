@@ -50,17 +50,17 @@ static void check_pattern_term(const term *term, const void *user)
 }
 
 // False if the root may be any op.
-static bool collect_roots(optp_context *context, const term *root, optp_list *families)
+static bool collect_roots(optp_arena *arena, const term *root, optp_list *families)
 {
     if (root->kind == TERM_NAME && root->definition)
-        return collect_roots(context, root->definition, families);
+        return collect_roots(arena, root->definition, families);
     if (root->kind != TERM_CALL && root->kind != TERM_EITHER)
-        fail(context, OPTP_BAD_CONFIG, "a pattern must end in an op");
+        fail(arena->context, OPTP_BAD_CONFIG, "a pattern must end in an op");
     bool named = !root->name;
     for (int i = 0; root->kind == TERM_EITHER && i < root->parts.count; i++)
-        named &= collect_roots(context, root->parts.items[i], families);
+        named &= collect_roots(arena, root->parts.items[i], families);
     for (int i = 0; i < root->families.count; i++)
-        optp_list_add(&context->arena, families, root->families.items[i]);
+        optp_list_add(arena, families, root->families.items[i]);
     return named;
 }
 
@@ -76,16 +76,46 @@ static void find_fields(optp_context *context, compiled_rule *rule)
     }
 }
 
-const compiled_rule *rule_compile(optp_context *context, const optp_rule *def)
+typedef struct {
+    optp_context *context;
+    const program *pattern, *replacement;
+} rule_parts;
+
+static void require_defined(const rule_parts *parts, const char *name)
 {
-    compiled_rule *rule = OPTP_NEW(&context->arena, compiled_rule, 1);
+    if (!name || same(name, "Along") || program_slot(parts->pattern, name, strlen(name)) >= 0)
+        return;
+    for (int i = 0; i < parts->replacement->statements.count; i++)
+        if (same(((const term *)parts->replacement->statements.items[i])->name, name))
+            return;
+    fail(parts->context, OPTP_BAD_CONFIG,
+         "its replacement uses the name '%s', which nothing defines", name);
+}
+
+static void check_replacement_term(const term *term, const void *user)
+{
+    const rule_parts *parts = user;
+    if (term->kind == TERM_ANYTHING || term->kind == TERM_EITHER || term->kind == TERM_SPREAD ||
+        term->families.count > 1)
+        fail(parts->context, OPTP_BAD_CONFIG,
+             "its replacement has a '_', '|' or '*', which it cannot build");
+    require_defined(parts, term->name);
+    require_defined(parts, term->rest);
+}
+
+const compiled_rule *rule_compile(optp_arena *arena, const optp_rule *def)
+{
+    optp_context *context = arena->context;
+    compiled_rule *rule = OPTP_NEW(arena, compiled_rule, 1);
     rule->def = def;
     rule->pattern = notation_parse(context, def->pattern);
     each_term(rule->pattern, check_pattern_term, context);
-    if (!collect_roots(context, rule->pattern->result, &rule->root_families))
+    if (!collect_roots(arena, rule->pattern->result, &rule->root_families))
         rule->root_families.count = 0;
     find_fields(context, rule);
-    if (!def->body)
-        notation_parse(context, def->replacement);
+    if (!def->body) {
+        rule_parts parts = {context, rule->pattern, notation_parse(context, def->replacement)};
+        each_term(parts.replacement, check_replacement_term, &parts);
+    }
     return rule;
 }

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import re
 import shlex
@@ -64,6 +65,8 @@ class Case:
 
     def arguments(self, folder):
         arguments = shlex.split(self.settings.get("run", ""))
+        if "OPTPIPE_PLUGIN" in os.environ:
+            arguments += ["--plugin", os.environ["OPTPIPE_PLUGIN"]]
         if "pipeline" in self.settings:
             (folder / "pipeline.json").write_text(self.settings["pipeline"])
             arguments += ["--pipeline", str(folder / "pipeline.json")]

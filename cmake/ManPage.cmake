@@ -1,0 +1,18 @@
+# Writes the man page `page` from the --help of `command`, so that the two cannot differ.
+function(add_help heading)
+  execute_process(COMMAND "${command}" ${ARGN} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+  set(help "${help}" PARENT_SCOPE)
+  string(REPLACE "\\" "\\e" help "${help}")
+  string(REPLACE "-" "\\-" help "${help}")
+  file(APPEND "${page}" "${heading}\n.nf\n${help}.fi\n")
+endfunction()
+
+file(WRITE "${page}" ".TH OPTPIPE 1\n.SH NAME\noptpipe \\- a graph optimizer for neural networks\n")
+add_help(".SH DESCRIPTION")
+file(APPEND "${page}" ".SH COMMANDS\n")
+string(REGEX MATCHALL "\n  [a-z]+" subcommands "${help}")
+foreach(subcommand IN LISTS subcommands)
+  string(STRIP "${subcommand}" subcommand)
+  add_help(".SS ${subcommand}" ${subcommand})
+endforeach()
+file(APPEND "${page}" ".SH SEE ALSO\nThe manual in share/doc/optpipe, under the prefix that optpipe is installed in.\n")
