@@ -2,6 +2,7 @@
 #ifndef OPTPIPE_PASS_H
 #define OPTPIPE_PASS_H
 
+#include "optpipe/movement.h"
 #include "optpipe/rewrite.h"
 
 typedef enum { OPTP_OPTION_BOOL, OPTP_OPTION_INT, OPTP_OPTION_FLOAT } optp_option_kind;
