@@ -1,0 +1,97 @@
+// Regroups constant factors and addends, and shortens other arithmetic. These laws of the reals
+// hold for floats up to rounding only if nothing overflows or cancels, and for integers only
+// without division.
+#include "optpipe/affine.h"
+#include "optpipe/pass.h"
+
+// Whether the floats between `inner` and the root may be rounded differently.
+static bool may_round_anew(optp_rewriter *rw, const optp_value *inner)
+{
+    const optp_node *root = optp_root(rw);
+    return optp_is_wide_float(inner) && !optp_is_rounded_later(optp_node_result(root, 0)) &&
+           !optp_is_part_of_activation(root) &&
+           !optp_is_part_of_activation(optp_value_producer(inner));
+}
+
+static bool is_integer(const optp_value *value)
+{
+    return optp_dtype_is_integer(optp_value_type(value)->dtype);
+}
+
+static bool divides(const optp_value *result)
+{
+    return optp_node_is(optp_value_producer(result), "Div");
+}
+
+// 1 or -1: how an operand of an Add or a Sub counts in its result.
+static int sign_in(const optp_value *result, const optp_value *operand)
+{
+    const optp_node *node = optp_value_producer(result);
+    return optp_node_is(node, "Sub") && optp_node_operand(node, 1) == operand ? -1 : 1;
+}
+
+OPTP_RULE(merge_factors, "Mul|Div(inner:Mul|Div(x, #a), #b)", root, inner, a, b)
+{
+    bool safe = is_integer(m.a) ? !divides(m.inner) && !divides(m.root)
+                                : may_round_anew(rw, m.inner) && optp_is_mild_factor(m.a) &&
+                                      optp_is_mild_factor(m.b);
+    if (!safe)
+        return optp_decline(rw, "the order of the factors may matter");
+    if (divides(m.inner))
+        return optp_emit(rw, divides(m.root) ? "Div(x, Mul(a, b))" : "Mul(x, Div(b, a))");
+    return optp_emit(rw, "Mul(x, root(a, b))");
+}
+
+OPTP_RULE(merge_addends, "inner = Add|Sub(x, #a) | Sub(#a, x); Add|Sub(inner, #b) | Sub(#b, inner)",
+          root, inner, x, a, b)
+{
+    if (!is_integer(m.a) &&
+        !(may_round_anew(rw, m.inner) && optp_is_mild_addend(m.a) && optp_is_mild_addend(m.b)))
+        return optp_decline(rw, "the order of the addends may matter");
+    int inner_sign = sign_in(m.root, m.inner);
+    optp_let_int(rw, "sign_a", inner_sign * sign_in(m.inner, m.a));
+    optp_let_int(rw, "sign_b", sign_in(m.root, m.b));
+    optp_let(rw, "sum", optp_build(rw, "Add(Mul(a, sign_a), Mul(b, sign_b))"));
+    return optp_emit(rw, inner_sign == sign_in(m.inner, m.x) ? "Add(x, sum)" : "Sub(sum, x)");
+}
+
+// Whether a sum with the constant `addend` may be scaled term by term.
+static bool may_distribute(optp_rewriter *rw, const optp_value *sum, const optp_value *addend,
+                           const optp_value *factor)
+{
+    return may_round_anew(rw, sum) && optp_is_mild_addend(addend) && optp_is_mild_factor(factor);
+}
+
+OPTP_RULE(merge_factors_around_addend, "Mul|Div(sum:Add|Sub(product:Mul(x, #a), #b), #k)", sum,
+          product, a, b, k)
+{
+    if (!may_distribute(rw, m.sum, m.b, m.k) || !may_round_anew(rw, m.product) ||
+        !optp_is_mild_factor(m.a))
+        return optp_decline(rw, "the order of the steps may matter");
+    return optp_emit(rw, "sum(Mul(x, root(a, k)), root(b, k), ...sum)");
+}
+
+OPTP_RULE(merge_addends_around_factor, "Add|Sub(product:Mul|Div(sum:Add|Sub(x, #a), #k), #b)", sum,
+          a, k)
+{
+    if (!may_distribute(rw, m.sum, m.a, m.k))
+        return optp_decline(rw, "the order of the steps may matter");
+    return optp_emit(rw, "Add(product(x, k, ...product), root(product(sum(0, a), k), b))");
+}
+
+OPTP_RULE(divide_instead_of_reciprocal, "Mul(x, (Reciprocal(y) | Div(1, y)))", root)
+{
+    if (!optp_is_float(m.root) || optp_is_rounded_later(m.root))
+        return optp_decline(rw, "the quotient is rounded to an integer");
+    return optp_emit(rw, "Div(x, y)");
+}
+
+OPTP_REWRITE(log_of_softmax, "Log(softmax:Softmax(x, axis=axis))",
+             "LogSoftmax(x, axis=axis, ...softmax)");
+
+OPTP_PASS(simplify_arithmetic, .name = "simplify-arithmetic", .version = 1,
+          .description = "Regroups constant factors and addends, and shortens other arithmetic.",
+          .ops = "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Reciprocal 6-13, Log 6-13, Softmax 1-13",
+          .rules = OPTP_RULES(&merge_factors, &merge_addends, &merge_factors_around_addend,
+                              &merge_addends_around_factor, &divide_instead_of_reciprocal,
+                              &log_of_softmax));
