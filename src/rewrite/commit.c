@@ -13,7 +13,7 @@ typedef struct {
     optp_list weights; // whose uses change
 } plan;
 
-// How many uses a value would have.
+// How many uses a value would have. Below 0 for one that is replaced and also loses a user.
 static int *tally(plan *plan, optp_value *value)
 {
     if (value->tally_stamp != plan->stamp) {
@@ -28,7 +28,7 @@ static int *tally(plan *plan, optp_value *value)
 static bool is_unread(plan *plan, const optp_node *node)
 {
     for (int i = 0; i < node->result_count; i++)
-        if (node->results[i] && *tally(plan, node->results[i]))
+        if (node->results[i] && *tally(plan, node->results[i]) > 0)
             return false;
     return true;
 }
