@@ -4,7 +4,7 @@ import filecmp
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 import onnx
@@ -12,14 +12,19 @@ import onnx
 from command import Mismatch, optpipe
 from feeds import Run
 from oracle_onnx import Onnx
-from oracle_tflite import Tflite
+if TYPE_CHECKING:
+    from oracle_tflite import Tflite
 
-Model = Onnx | Tflite
+Model = Union[Onnx, "Tflite"]
 SUFFIXES = (".onnx", ".onnxtxt", ".tflite")
 
 
 def open_model(path: Path) -> Model:
-    return Tflite(path) if path.suffix == ".tflite" else Onnx(path)
+    if path.suffix != ".tflite":
+        return Onnx(path)
+    from oracle_tflite import Tflite  # a plugin's tests run without LiteRT
+
+    return Tflite(path)
 
 
 def in_binary(path: Path, folder: Path) -> Path:

@@ -35,6 +35,7 @@ typedef struct {
 typedef enum {
     OPTP_LOG_NOTICE, // something that the user may want to act on
     OPTP_LOG_DETAIL,
+    OPTP_LOG_EXPLANATION, // about a rule that was asked to explain itself
 } optp_log_level;
 
 // `line` has no control characters, and lasts until the callback returns.

@@ -7,6 +7,7 @@
 #include "optpipe/infer.h"
 #include "optpipe/inputs.h"
 #include "optpipe/io.h"
+#include "optpipe/job.h"
 #include "optpipe/opset.h"
 #include "optpipe/pipeline.h"
 

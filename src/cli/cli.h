@@ -7,14 +7,17 @@
 
 #include "optpipe/optpipe.h"
 
-// One flag of a subcommand. Exactly one of its three places is set.
+// One flag of a subcommand. Exactly one of its four places is set.
 typedef struct {
     const char *name;
     const char *value_name; // NULL for a switch
     const char *help;       // NULL hides it
     bool *is_set;
     const char **text;
-    optp_list *texts; // for one that may be given again
+    optp_list *texts;   // for one that may be given again
+    optp_list *options; // gathers it as an option of a job
+    const char *option; // under this name, or this name and value, if not under its own
+    bool takes_several; // values, up to the next flag or file
     char letter;
 } flag;
 
@@ -41,21 +44,7 @@ OPTP_NORETURN void refuse(optp_context *context, optp_status status, const char 
 // Finishes if the context has an error.
 void stop_on_error(optp_context *context);
 
-void load_plugins(optp_context *context, const optp_list *paths);
-
 int64_t parse_number(optp_context *context, const char *flag_name, const char *text);
-
-// The items of lists such as "a,b", each without the spaces around it.
-optp_list split_at_commas(optp_context *context, const optp_list *lists);
-
-// What --input-shape, --dim and --freeze-weights ask for.
-typedef struct {
-    optp_list shapes, dims;
-    bool freeze_weights;
-} input_changes;
-
-void change_inputs(optp_model *model, const input_changes *changes);
-void mention_overridable_inputs(const optp_model *model);
 
 // A copy of text from a model that is safe to show.
 const char *printable(optp_context *context, const char *text);

@@ -35,6 +35,27 @@ static const flag *flag_for(const flag *flags, int code)
     return NULL;
 }
 
+static void take(optp_arena *arena, const flag *given, const char *value)
+{
+    const char *option = given->option ? given->option : given->name;
+    if (given->options)
+        optp_list_add(arena, given->options,
+                      given->value_name ? optp_format(arena, "%s=%s", option, value) : option);
+    else if (given->is_set)
+        *given->is_set = true;
+    else if (given->text)
+        *given->text = value;
+    else
+        optp_list_add(arena, given->texts, value);
+}
+
+// A shape has a colon, and no dot after it as a file's name would.
+static bool is_further_value(const char *argument)
+{
+    const char *colon = strrchr(argument, ':');
+    return *argument != '-' && colon && !strchr(colon, '.');
+}
+
 optp_list parse_flags(optp_context *context, const subcommand *command, const flag *flags, int argc,
                       char **argv, int fewest, int most)
 {
@@ -68,24 +89,14 @@ optp_list parse_flags(optp_context *context, const subcommand *command, const fl
             refuse(context, OPTP_BAD_CONFIG,
                    code == ':' ? "%s needs a value" : "unknown option '%s'; see --help",
                    argv[optind - 1]);
-        if (given->is_set)
-            *given->is_set = true;
-        else if (given->text)
-            *given->text = optarg;
-        else
-            optp_list_add(arena, given->texts, optarg);
+        take(arena, given, optarg);
+        while (given->takes_several && optind < argc && is_further_value(argv[optind]))
+            take(arena, given, argv[optind++]);
     }
     int left = argc - optind;
     if (left < fewest || left > most)
         refuse(context, OPTP_BAD_CONFIG, "usage: optpipe %s; see --help", command->usage);
     return (optp_list){(void **)argv + optind, left, left};
-}
-
-void load_plugins(optp_context *context, const optp_list *paths)
-{
-    for (int i = 0; i < paths->count; i++)
-        optp_load_plugin(context, paths->items[i]);
-    stop_on_error(context);
 }
 
 int64_t parse_number(optp_context *context, const char *flag_name, const char *text)
@@ -96,21 +107,4 @@ int64_t parse_number(optp_context *context, const char *flag_name, const char *t
     if (end == text || *end || errno || number < 0 || number > INT32_MAX)
         refuse(context, OPTP_BAD_CONFIG, "--%s needs a whole number, not '%s'", flag_name, text);
     return number;
-}
-
-optp_list split_at_commas(optp_context *context, const optp_list *lists)
-{
-    optp_arena *arena = optp_context_arena(context);
-    optp_list items = {0};
-    for (int i = 0; i < lists->count; i++) {
-        const char *at = lists->items[i];
-        while (*(at += strspn(at, ", "))) {
-            int length = (int)strcspn(at, ",");
-            while (at[length - 1] == ' ')
-                length--;
-            optp_list_add(arena, &items, optp_format(arena, "%.*s", length, at));
-            at += length;
-        }
-    }
-    return items;
 }

@@ -46,7 +46,9 @@ static void list_passes(optp_context *context, int argc, char **argv)
         {"json", NULL, "print JSON", .is_set = &json},
         {NULL}};
     parse_flags(context, &passes_command, flags, argc, argv, 0, 0);
-    load_plugins(context, &plugins);
+    for (int i = 0; i < plugins.count; i++)
+        optp_load_plugin(context, plugins.items[i]);
+    stop_on_error(context);
     cJSON *list = json ? cJSON_CreateArray() : NULL;
     const optp_pass_def *pass;
     for (int i = 0; (pass = optp_registered_pass(context, i)); i++) {

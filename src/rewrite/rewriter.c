@@ -88,7 +88,7 @@ static const char *describe_root(optp_rewriter *rw)
 bool optp_decline(optp_rewriter *rw, const char *reason)
 {
     if (!rw->edits.declined && rw->rule->explained)
-        optp_log(rw->context, OPTP_LOG_NOTICE, "%s declined at %s: %s", rw->rule->name,
+        optp_log(rw->context, OPTP_LOG_EXPLANATION, "%s declined at %s: %s", rw->rule->name,
                  describe_root(rw), reason);
     if (!rw->edits.declined)
         rw->edits.declined = reason;
@@ -102,8 +102,8 @@ bool rewriter_admit(optp_rewriter *rw)
     if (rw->edits.declined)
         return false;
     if (rw->rule->explained)
-        optp_log(rw->context, OPTP_LOG_NOTICE, "%s fired at %s, as rewrite %lld", rw->rule->name,
-                 describe_root(rw), (long long)rw->rewrites + 1);
+        optp_log(rw->context, OPTP_LOG_EXPLANATION, "%s fired at %s, as rewrite %lld",
+                 rw->rule->name, describe_root(rw), (long long)rw->rewrites + 1);
     rw->rewrites++;
     rw->rule->rewrites++;
     return true;
