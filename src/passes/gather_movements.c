@@ -197,6 +197,17 @@ typedef struct {
     optp_dim dims[OPTP_MAX_RANK];
 } plan;
 
+// A reshape that feeds another will merge with it, whatever happens here.
+static int lasting_nodes(const web *w)
+{
+    int count = w->count;
+    for (int i = 1; i < w->count; i++) {
+        const optp_node *user = optp_value_sole_user(optp_node_result(w->steps[i].node, 0));
+        count -= !w->steps[i].end && user && optp_node_has_trait(user, OPTP_RESHAPES);
+    }
+    return count;
+}
+
 static void consider(plan *best, const web *w, const optp_value *root, int first, int end)
 {
     int rank = optp_rank(root);
@@ -212,7 +223,7 @@ static void consider(plan *best, const web *w, const optp_value *root, int first
     p.dims[p.rank++] = optp_dim_of(rows);
     for (int i = end; i < rank; i++)
         p.dims[p.rank++] = optp_length(root, i);
-    p.saved_nodes = w->count - 2 + optp_has_shape(p.source, p.rank, p.dims);
+    p.saved_nodes = lasting_nodes(w) - 2 + optp_has_shape(p.source, p.rank, p.dims);
     if (rows && p.saved_nodes > best->saved_nodes && optp_can_reshape(p.source, p.rank, p.dims) &&
         moves_whole_rows(w, f) && is_no_slower(w, f, root))
         *best = p;
