@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(optpipe VERSION 0.1.0 LANGUAGES C DESCRIPTION "A graph optimizer for neural networks")
+file(STRINGS include/optpipe/api.h version REGEX "define OPTP_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(optpipe VERSION ${version} LANGUAGES C DESCRIPTION "A graph optimizer for neural networks")
 
 option(OPTPIPE_TESTS "Build the tests, which need cmocka" OFF)
 option(OPTPIPE_WERROR "Treat the compiler's warnings as errors" OFF)

@@ -12,6 +12,7 @@ import onnx
 from command import Mismatch, optpipe
 from feeds import Run
 from oracle_onnx import Onnx
+
 if TYPE_CHECKING:
     from oracle_tflite import Tflite
 

@@ -8,3 +8,8 @@ foreach(source IN LISTS unit_tests)
   target_link_libraries(${name} PRIVATE optpipe_objects PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endforeach()
+
+# tests/package builds these against an installation. Here they meet the warnings and the linter.
+add_library(outside_programs OBJECT package/threads.c ../examples/one_call.c ../examples/runtime.c
+  ../examples/plugin/example_pass.c)
+target_link_libraries(outside_programs PRIVATE optpipe::optpipe)

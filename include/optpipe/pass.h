@@ -38,8 +38,17 @@ typedef struct {
     const char *targets, *excluded_targets;
 } optp_pass_def;
 
-#define OPTP_RULES(...) ((const optp_rule *const[]){__VA_ARGS__, NULL})
-#define OPTP_OPTIONS(...) ((const optp_option_def[]){__VA_ARGS__, {NULL}})
+#ifdef __cplusplus
+#define OPTP_LASTING_ARRAY(type, ...)                                                              \
+    [] {                                                                                           \
+        static type items[] = {__VA_ARGS__};                                                       \
+        return items;                                                                              \
+    }()
+#else
+#define OPTP_LASTING_ARRAY(type, ...) ((type[]){__VA_ARGS__})
+#endif
+#define OPTP_RULES(...) OPTP_LASTING_ARRAY(const optp_rule *const, __VA_ARGS__, NULL)
+#define OPTP_OPTIONS(...) OPTP_LASTING_ARRAY(const optp_option_def, __VA_ARGS__, {NULL})
 
 // A pass that has announced itself to the process. This layout is the same in every API version.
 typedef struct optp_announcement {

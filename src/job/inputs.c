@@ -36,8 +36,9 @@ static void set_input_shape(optp_model *model, const char *text)
 {
     optp_context *context = optp_model_context(model);
     const char *colon = strrchr(text, ':'), *shape = colon ? colon + 1 : text;
-    const char *name = colon ? arena_string(scratch(context), text, (size_t)(colon - text))
-                             : sole_input_name(model, text);
+    const char *name = colon && colon != text
+                           ? arena_string(scratch(context), text, (size_t)(colon - text))
+                           : sole_input_name(model, text);
     optp_list items = split_at_commas(context, &(optp_list){(void **)&shape, 1, 1});
     optp_dim *dims = OPTP_NEW(scratch(context), optp_dim, items.count);
     for (int i = 0; i < items.count; i++)

@@ -54,7 +54,10 @@ def test_the_table_shows_what_changed(run):
         (["--passes", "fuse-conv-bn, eliminate-identities"], ["Conv"]),
         (["--pipeline", "minimal"], ["Conv", "BatchNormalization"]),
         (["--pipeline", "minimal", "--skip", "eliminate-identities"], ["Identity", "Conv", "BatchNormalization"]),
-        (["--passes", "fuse-conv-bn,eliminate-identities", "--skip", "fold_batch_norm"], ["Conv", "BatchNormalization"]),
+        (
+            ["--passes", "fuse-conv-bn,eliminate-identities", "--skip", "fold_batch_norm"],
+            ["Conv", "BatchNormalization"],
+        ),
         (["--passes", "fuse-conv-bn,eliminate-identities", "--stop-after", "1"], ["Identity", "Conv"]),
     ],
 )
@@ -209,3 +212,44 @@ def test_every_pass_knows_the_newest_version_of_its_ops():
     for entry in json.loads(optpipe("passes", "--json")):
         for name, last in re.findall(r"([\w.]+) (?:\d+-)?(\d+)", entry["ops"]):
             assert int(last) == newest[name], f"{entry['name']} on {name}"
+
+
+def own_rules(replacement="Relu(x)", ops=None):
+    rule = {"name": "my_rule", "pattern": "Identity(x)", "replacement": replacement}
+    return {"passes": [{"name": "mine", "ops": ops or {"Identity": "<=16"}, "rules": [rule]}]}
+
+
+def test_rules_as_text(run):
+    jsonschema.validate(own_rules(), SCHEMA)
+    assert run(pipeline=own_rules()).ops[0] == "Relu"
+    assert run("--skip", "my_rule", pipeline=own_rules()).ops[0] == "Identity"
+    assert run(pipeline=own_rules(ops={"Identity": "1"})).ops[0] == "Identity"
+    assert "my_rule declined at Identity" in run("--explain", "mine", pipeline=own_rules("Gelu(x)")).stderr
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "message"),
+    [
+        (own_rules("Relu(y)"), "uses the name 'y'"),
+        (own_rules("Relu(x"), "expected ',', at column 7"),
+        (own_rules("Rlu(x)"), "did you mean"),
+        (own_rules(ops={"Relu": "14"}), "it matches Identity"),
+    ],
+)
+def test_a_bad_rule_is_named_by_its_place(run, pipeline, message):
+    done = run(pipeline=pipeline)
+    assert done.returncode == 2
+    assert "my pipé.json: at $.passes[0].rules[0]: " in done.stderr and message in done.stderr
+
+
+@pytest.mark.parametrize("flag", ["--input-shape", "--overwrite-input-shape", "--input-shapes"])
+def test_the_spellings_of_other_tools(tmp_path, flag):
+    source, target = tmp_path / "in.onnxtxt", tmp_path / "out.onnx"
+    weights = f"<float[300] w = {{{'1,' * 299}2}}>"
+    for inputs, shapes in (('int64[n] "a:0", float[m] b', ["a:0:3", "b:1"]), ('int64[n] "a:0"', ["3"])):
+        graph = f'g ({inputs}) => (float[n] y) {weights} {{ y = Gather (w, "a:0") }}'
+        source.write_text(f'<ir_version: 8, opset_import: ["" : 17]> {graph}')
+        optpipe(flag, *shapes, source, target, "--save-as-external-data")
+        graph = onnx.load(target, load_external_data=False).graph
+        assert graph.output[0].type.tensor_type.shape.dim[0].dim_value == 3
+        assert graph.initializer[0].external_data

@@ -156,6 +156,22 @@ static void a_hook_cancels_and_leaves_the_model_whole(void **state)
     assert_string_equal(ops_of(model), "Identity Abs ");
 }
 
+static bool until_a_rewrite(void *user, const char *pass, int64_t rewrites)
+{
+    *(const char **)user = pass;
+    return rewrites == 0;
+}
+
+static void progress_is_reported_and_can_cancel(void **state)
+{
+    (void)state;
+    const char *last_pass = NULL;
+    optp_context_set_progress(context, until_a_rewrite, (void *)&last_pass);
+    assert_false(optp_pipeline_run(two_steps(), build_chain(context)));
+    assert_error(OPTP_CANCELLED, "cancelled");
+    assert_string_equal(last_pass, "eliminate-identities");
+}
+
 // Runs one rule on the chain.
 static const char *rewritten(const char *pattern, const char *replacement)
 {
@@ -247,6 +263,7 @@ int main(void)
         TEST(steps_are_added_inserted_found_and_removed),
         TEST(hooks_see_each_step_in_order),
         TEST(a_hook_cancels_and_leaves_the_model_whole),
+        TEST(progress_is_reported_and_can_cancel),
         TEST(the_engine_checks_what_a_rule_makes),
         TEST(the_verifier_names_the_node),
         TEST(each_allocation_may_fail),
