@@ -13,6 +13,10 @@ OPTP_API bool optp_model_infer_afresh(optp_model *model);
 // Whether a value's type is taken from what the file declares, for want of a shape rule.
 OPTP_API bool optp_value_is_taken_as_declared(const optp_value *value);
 
+// Whether a node soon after the If or other `owner` of a region is sure to fail, if the owner's
+// results are that region's outputs. For passes, while types are up to date.
+OPTP_API bool optp_region_leads_to_failure(optp_node *owner, const optp_region *region);
+
 // What running may still use; it is counted down. Steps stand in for time, so that the same model
 // always folds alike.
 typedef struct {

@@ -139,6 +139,10 @@ OPTP_API void optp_replace_node(optp_rewriter *rw, optp_node *node, const optp_n
 OPTP_API void optp_replace_operand(optp_rewriter *rw, optp_node *node, int index,
                                    optp_value *value);
 
+// One output of a region will be `value`, which must be equal to it.
+OPTP_API void optp_replace_output(optp_rewriter *rw, optp_region *region, int index,
+                                  optp_value *value);
+
 // The rewrite pays only if it leaves this node unused, and is declined otherwise.
 OPTP_API void optp_erase(optp_rewriter *rw, optp_node *node);
 OPTP_API void optp_erase_weight(optp_rewriter *rw, optp_value *weight);

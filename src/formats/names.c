@@ -222,8 +222,10 @@ static void name_output(model_layout *layout, region_layout *self, int index, op
     *first = *first ? *first : value;
 
     bool is_local = named->place ? named->place == self : value->region == self->region;
-    output->copied =
-        !is_local || named->is_output || (value->is_input && !same(wanted, value->label.name));
+    // A Loop's condition can be handed on under the name that it came in with.
+    bool needs_name = index > 0 || !optp_node_is(self->region->owner, "Loop") || value->index != 1;
+    output->copied = !is_local || named->is_output ||
+                     (value->is_input && needs_name && !same(wanted, value->label.name));
     if (output->copied)
         request_name(&layout->value_pool, wanted, &output->name, rivals);
     else if (!value->is_input)

@@ -107,7 +107,7 @@ void infer_model(optp_model *model, bool forget_facts)
     while (!state->rejected && try_doubts(state, &trials_left));
 }
 
-bool infer_node(optp_node *node)
+static place place_of(const optp_node *node)
 {
     inference *state = inference_of(node->region->model);
     if (!state->names)
@@ -116,8 +116,51 @@ bool infer_node(optp_node *node)
     while (root->owner)
         root = root->owner->region;
     bool is_beside = root != optp_model_graph(state->model);
-    place at = {state, NULL, LEVEL_GRAPH + is_beside + node->region->depth};
+    return (place){state, NULL, LEVEL_GRAPH + is_beside + node->region->depth};
+}
+
+bool infer_node(optp_node *node)
+{
+    place at = place_of(node);
     return infer_results(&at, node, true);
+}
+
+static const optp_type **types_of_results(optp_arena *arena, const optp_node *node)
+{
+    const optp_type **types = OPTP_NEW(arena, const optp_type *, node->result_count);
+    for (int i = 0; i < node->result_count; i++)
+        types[i] = node->results[i] ? node->results[i]->type : NULL;
+    return types;
+}
+
+bool optp_region_leads_to_failure(optp_node *owner, const optp_region *region)
+{
+    enum { MAX_LOOKAHEAD = 32 };
+    place at = place_of(owner);
+    const optp_type **saved[MAX_LOOKAHEAD] = {types_of_results(at.state->types, owner)};
+    for (int i = 0; i < owner->result_count; i++)
+        if (owner->results[i])
+            owner->results[i]->type = type_below_level(
+                at.state->types, optp_value_type(optp_region_output(region, i)), at.level + 1);
+    int count = 1;
+    bool fails = false;
+    for (optp_node *node = optp_node_next(owner); node && !fails && count < MAX_LOOKAHEAD;
+         node = optp_node_next(node)) {
+        saved[count++] = types_of_results(at.state->types, node);
+        at.state->last_rejected = NULL;
+        infer_results(&at, node, false);
+        fails = at.state->last_rejected == node && node_is_read(node);
+    }
+    optp_node *node = owner;
+    for (int i = 0; i < count; i++, node = optp_node_next(node)) {
+        // The types within its regions were part of the trial too.
+        if (i > 0 && optp_node_region_count(node))
+            infer_results(&at, node, false);
+        for (int j = 0; j < node->result_count; j++)
+            if (node->results[j])
+                node->results[j]->type = saved[i][j];
+    }
+    return fails;
 }
 
 const optp_type *infer_merged(optp_model *model, const optp_type *preferred, const optp_type *other)

@@ -92,8 +92,7 @@ static void apply_rule(optp_call *call)
     }
 }
 
-// Nothing is learned from a node that a runtime is free to skip.
-static bool is_read(const optp_node *node)
+bool node_is_read(const optp_node *node)
 {
     for (int i = 0; i < node->result_count; i++)
         if (node->results[i] && node->results[i]->use_count)
@@ -107,11 +106,13 @@ static void state_results(optp_call *call, bool bound)
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i].value)
             call->inputs[i] = optp_value_type(node->operands[i].value);
-    call->learns = call->place->always_runs && is_read(node);
+    call->learns = call->place->always_runs && node_is_read(node);
 
     bool has_rule = has_shape_rule(node->op);
     bool finished = bound && call_attempt(call, apply_rule);
     call->place->state->rejected |= call->rejected && call->learns;
+    if (call->rejected)
+        call->place->state->last_rejected = node;
     if (node->attribute_count)
         infer_remaining_regions(call, finished, has_rule);
     if (finished && !node->op->function)

@@ -13,7 +13,8 @@ typedef struct inference {
     optp_arena *types;   // reset by each sweep
     optp_map *names;     // what each name among the inputs' dims is worth; see declared.c
     int64_t nested_work; // how many more nodes of regions and function bodies may be visited
-    bool rejected;       // a node that always runs cannot
+    const optp_node *last_rejected;
+    bool rejected; // a node that always runs cannot
 
     // Symbols of the inputs that this sweep would have liked to know are not 0.
     optp_dim doubts[MAX_DOUBTS];
@@ -35,6 +36,9 @@ void infer_input(const place *at, optp_value *input, const optp_type *type);
 
 // Infers a region from what the file says of its inputs; without `shapes`, from their dtypes.
 void infer_from_declared_inputs(const place *at, optp_region *region, bool shapes);
+
+// Nothing is learned from a node that is not, since a runtime is free to skip it.
+bool node_is_read(const optp_node *node);
 
 // With `refine`, the results keep what their types already say. Returns whether any changed.
 bool infer_results(const place *at, optp_node *node, bool refine);

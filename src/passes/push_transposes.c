@@ -127,6 +127,7 @@ static bool list_inputs(group *g)
 // Transposes, and the elements that they move.
 typedef struct {
     double nodes, elements;
+    optp_dim varying; // the product of the lengths that were guessed; unknown if that is not one
 } cost;
 
 typedef struct {
@@ -157,6 +158,7 @@ static bool charge(cost *total, const optp_value *x, int rank, const int64_t *be
     if (same_order(rank, before, after))
         return false;
     double elements = 1;
+    optp_dim varying = optp_dim_of(1);
     bool reorders = false;
     for (int i = 0, j = 0; i < rank; i++) {
         if (is_unit_axis(x, rank, before[i]))
@@ -166,7 +168,13 @@ static bool charge(cost *total, const optp_value *x, int rank, const int64_t *be
         reorders |= before[i] != after[j++];
         optp_dim length = optp_length(x, before[i] - rank);
         elements *= optp_dim_is_constant(length) ? (double)length.offset : GUESSED_LENGTH;
+        if (!optp_dim_is_constant(length))
+            varying = optp_dim_mul(varying, length);
     }
+    if (reorders)
+        total->varying = !total->elements || optp_dim_equal(total->varying, varying)
+                             ? varying
+                             : optp_dim_unknown();
     total->nodes++;
     total->elements += reorders ? elements : 0;
     return true;
@@ -260,7 +268,8 @@ static double gain_of(const group *g, const optp_layout *layout)
     }
     if (b.is_barred || b.added.elements > b.removed.elements)
         return 0;
-    if (b.added.nodes == b.removed.nodes && 2 * b.added.elements < b.removed.elements)
+    bool is_sure = !b.added.elements || optp_dim_equal(b.added.varying, b.removed.varying);
+    if (b.added.nodes == b.removed.nodes && is_sure && 2 * b.added.elements < b.removed.elements)
         return 0.5;
     return b.removed.nodes - b.added.nodes;
 }

@@ -1,5 +1,6 @@
 // Takes out of an If whatever does not depend on its condition: the branch that is always taken,
 // the nodes that both branches run, and the results that are the same either way or are not read.
+#include "optpipe/infer.h"
 #include "optpipe/pass.h"
 
 // NULL unless the branch fits the node.
@@ -29,19 +30,46 @@ static optp_dim condition_at(const optp_node *node, const optp_value *condition)
     return optp_sole_element(condition);
 }
 
-OPTP_RULE(inline_taken_branch, "If(condition, ...)", condition)
+static bool inline_branch(optp_rewriter *rw, bool condition)
 {
     optp_node *node = optp_root(rw);
-    optp_dim condition = condition_at(node, m.condition);
-    if (!is_sound_if(node) || !optp_dim_is_constant(condition))
-        return optp_decline(rw, "the condition is not known");
     int count = optp_node_result_count(node);
     optp_value **outputs = OPTP_NEW(optp_scratch(rw), optp_value *, count);
-    optp_inline(rw, branch_of(node, condition.offset), NULL, outputs);
+    optp_inline(rw, branch_of(node, condition), NULL, outputs);
     for (int i = 0; i < count; i++)
         optp_replace(rw, optp_node_result(node, i), outputs[i]);
     optp_erase(rw, node);
     return optp_commit(rw);
+}
+
+OPTP_RULE(inline_taken_branch, "If(condition, ...)", condition)
+{
+    optp_dim condition = condition_at(optp_root(rw), m.condition);
+    if (!is_sound_if(optp_root(rw)) || !optp_dim_is_constant(condition))
+        return optp_decline(rw, "the condition is not known");
+    return inline_branch(rw, condition.offset);
+}
+
+static bool ranks_differ(const optp_node *node)
+{
+    for (int i = 0; i < optp_node_result_count(node); i++)
+        if (optp_rank(optp_region_output(branch_of(node, true), i)) !=
+            optp_rank(optp_region_output(branch_of(node, false), i)))
+            return true;
+    return false;
+}
+
+// PyTorch squeezes an axis only if its length is 1, though what follows seldom takes both ranks.
+OPTP_RULE(inline_viable_branch, "If(...)", root)
+{
+    optp_node *node = optp_root(rw);
+    if (!is_sound_if(node) || !ranks_differ(node))
+        return optp_decline(rw, "the branches give the same ranks");
+    bool then_fails = optp_region_leads_to_failure(node, branch_of(node, true));
+    bool else_fails = optp_region_leads_to_failure(node, branch_of(node, false));
+    if (then_fails == else_fails)
+        return optp_decline(rw, "the nodes that follow do not rule out one branch");
+    return inline_branch(rw, else_fails);
 }
 
 // For each result that is read, the first one that has the same two outputs; for the others, -1.
@@ -146,4 +174,4 @@ OPTP_PASS(simplify_branches, .name = "simplify-branches", .version = 1,
           .description = "Inlines an If whose condition is known, and moves out of the others "
                          "what both branches share.",
           .ops = "If 1-25", .run = hoist,
-          .rules = OPTP_RULES(&inline_taken_branch, &drop_branch_results));
+          .rules = OPTP_RULES(&inline_taken_branch, &inline_viable_branch, &drop_branch_results));

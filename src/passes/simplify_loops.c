@@ -148,6 +148,17 @@ OPTP_RULE(drop_loop_state, "Loop|Scan(...)", root)
     return optp_commit(rw);
 }
 
+// A body runs only while its condition is true, and handing that on takes no node.
+OPTP_RULE(hand_on_condition, "Loop(_, condition, ...)", root)
+{
+    optp_region *body = optp_loop_body(optp_root(rw));
+    if (!body || !optp_is_all(optp_region_output(body, 0), 1) ||
+        optp_rank(optp_region_output(body, 0)) != optp_rank(optp_region_input(body, 1)))
+        return optp_decline(rw, "the body does not end with a constant true");
+    optp_replace_output(rw, body, 0, optp_region_input(body, 1));
+    return optp_commit(rw);
+}
+
 // Hoisting
 
 static bool makes_a_trip(const iteration *it)
@@ -219,4 +230,4 @@ OPTP_PASS(simplify_loops, .name = "simplify-loops", .version = 1,
           .description = "Removes unused and unchanging state from Loop and Scan, and moves out "
                          "what is the same on every trip.",
           .ops = "Loop 1-25, Scan 9-25", .run = hoist_invariants,
-          .rules = OPTP_RULES(&drop_loop_state));
+          .rules = OPTP_RULES(&drop_loop_state, &hand_on_condition));

@@ -211,6 +211,15 @@ void optp_replace_operand(optp_rewriter *rw, optp_node *node, int index, optp_va
         stage_replacement(rw, node->operands[index].value, value, &node->operands[index]);
 }
 
+void optp_replace_output(optp_rewriter *rw, optp_region *region, int index, optp_value *value)
+{
+    if (!value || !optp_region_output(region, index))
+        optp_decline(rw, "there is no such output, or no value for it");
+    else
+        stage_replacement(rw, optp_region_output(region, index), value,
+                          &region->sink.operands[index]);
+}
+
 void optp_erase(optp_rewriter *rw, optp_node *node)
 {
     optp_list_add(rw->scratch, &rw->edits.must_die, node);
