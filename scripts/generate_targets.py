@@ -2,7 +2,7 @@
 """Writes the profiles `onnx` and `onnxruntime` from the kernels of the installed onnxruntime's CPU provider.
 
 An op version without a kernel counts for the dtypes with which a model of it loads, as a function, at every opset
-that selects the version.
+that selects the version, or else up to the opset that its row names.
 """
 
 import itertools
@@ -91,11 +91,13 @@ class Row:
     last: int
     present: set[str]
     absent: set[str]  # though a signature allows them
+    last_opset: int = 0
 
     def text(self, newest_opset: int) -> str:
         """A version that is newer than the runtime continues the last row."""
         dtypes = ": " + " ".join(sorted(self.present, key=TYPE_ORDER.index)) if self.absent else ""
-        return f"{self.first}-{'' if self.last == newest_opset else self.last}{dtypes}"
+        limit = f" until opset {self.last_opset}" if self.last_opset else ""
+        return f"{self.first}-{'' if self.last == newest_opset else self.last}{limit}{dtypes}"
 
 
 def rows_of(history: list[OpSchema], kernels: list[Any], newest_opset: int) -> list[str]:
@@ -106,15 +108,17 @@ def rows_of(history: list[OpSchema], kernels: list[Any], newest_opset: int) -> l
     for schema, end in zip(known, ends, strict=False):
         if schema.deprecated and (schema.name, schema.since_version) not in DEPRECATED_BUT_RUN:
             continue
-        present = dtypes_that_run(schema, kernels, range(schema.since_version, end))
-        row = Row(schema.since_version, end - 1, present, tensor_dtypes(main_port(schema).types) - present)
-        if row.absent and not row.present:
+        last = end - 1
+        while not (present := dtypes_that_run(schema, kernels, range(schema.since_version, last + 1))):
+            if last == schema.since_version:
+                break
+            last -= 1
+        absent = tensor_dtypes(main_port(schema).types) - present
+        if absent and not present:
             continue
-        if (
-            rows
-            and rows[-1].last + 1 == row.first
-            and not (rows[-1].present | present) & (rows[-1].absent | row.absent)
-        ):
+        row = Row(schema.since_version, end - 1, present, absent, last if present and last < end - 1 else 0)
+        follows = rows and rows[-1].last + 1 == row.first and not rows[-1].last_opset and not row.last_opset
+        if follows and not (rows[-1].present | present) & (rows[-1].absent | absent):
             earlier = rows.pop()
             row = Row(earlier.first, row.last, earlier.present | present, earlier.absent | row.absent)
         rows.append(row)

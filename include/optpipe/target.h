@@ -24,6 +24,7 @@ typedef struct optp_target optp_target;
 typedef struct {
     int first_version, last_version;
     uint64_t dtypes; // an OPTP_DTYPE_BIT for each
+    int last_opset;  // for an op that does not load in every opset of its version; otherwise 0
 } optp_support;
 
 // A target with no ops, or with a copy of those of `base`.

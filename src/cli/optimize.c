@@ -30,6 +30,8 @@ static request parse_request(optp_context *context, int argc, char **argv)
         {"target", "NAME|FILE", "the runtime: onnx, onnxruntime, embedded, or a JSON profile",
          .options = job},
         {"opset", "N", "move the model up to this opset first", .options = job},
+        {"dtype", "fp16", "store weights and compute in float16 where that is safe",
+         .options = job},
         {"assume-opset", "N", "treat a newer opset than optpipe knows as N", .options = job},
         {"external-data", "MODE", "auto, always, never or reuse", .options = job},
         {"report", "FILE", "write what was done as JSON", .text = &r.report},

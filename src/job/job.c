@@ -34,16 +34,33 @@ static void apply_to_each(const optp_job *job, bool (*apply)(optp_pipeline *, co
         apply(job->pipeline, names.items[i]);
 }
 
+static optp_pipeline *load_pipeline(const optp_job *job)
+{
+    const char *name = job->options.pipeline;
+    return optp_pipeline_load(job->context, name ? name : "default");
+}
+
+// A pipeline runs again after the conversion, to tidy what that leaves.
+static void add_conversion(const optp_job *job)
+{
+    const job_options *o = &job->options;
+    if (!same(o->dtype, "fp16"))
+        fail(job->context, OPTP_BAD_CONFIG, "--dtype can only be fp16, not '%s'", o->dtype);
+    optp_pipeline_add_named(job->pipeline, "convert-to-fp16");
+    if (!o->passes.count)
+        optp_pipeline_add(job->pipeline, optp_pass_create_repeat(load_pipeline(job), 1));
+}
+
 static void make_pipeline(optp_job *job)
 {
     optp_context *context = job->context;
     const job_options *o = &job->options;
     if (o->pipeline && o->passes.count)
         fail(context, OPTP_BAD_CONFIG, "give --pipeline or --passes, not both");
-    job->pipeline = o->passes.count
-                        ? optp_pipeline_create(context)
-                        : optp_pipeline_load(context, o->pipeline ? o->pipeline : "default");
+    job->pipeline = o->passes.count ? optp_pipeline_create(context) : load_pipeline(job);
     apply_to_each(job, optp_pipeline_add_named, &o->passes);
+    if (o->dtype)
+        add_conversion(job);
     apply_to_each(job, optp_pipeline_skip, &o->skipped);
     apply_to_each(job, optp_pipeline_explain, &o->explained);
     optp_pipeline_verify_each(job->pipeline, o->verify_each);

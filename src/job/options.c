@@ -47,6 +47,7 @@ job_options options_read(optp_arena *arena, const char *const *texts)
         {"format", &o.format},
         {"external-data", &o.external_data},
         {"opset", &o.opset},
+        {"dtype", &o.dtype},
         {"assume-opset", &o.assume_opset},
         {"stop-after", &o.stop_after},
         {"plugin", .texts = &o.plugins},

@@ -8,6 +8,7 @@
 // A list gathers the values of an option that is given again. Of the others, the last counts.
 typedef struct {
     const char *pipeline, *target, *format, *external_data, *opset, *assume_opset, *stop_after;
+    const char *dtype;
     optp_list plugins, passes, skipped, explained, input_shapes, dims;
     bool freeze_weights, verify_each;
 } job_options;

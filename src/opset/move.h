@@ -12,6 +12,9 @@ typedef struct {
     bool only_enlarges; // a Resize that was an Upsample
 } move;
 
+// The version of a step that is taken even if no checkpoint is passed.
+enum { EVERY_MOVE = 0 };
+
 // What a checkpoint asks of a node, beyond turning attributes into the operands of their names.
 typedef struct {
     const char *op;

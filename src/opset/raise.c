@@ -114,12 +114,10 @@ static const char *obstacle_of(const raising *r, const optp_node *node)
         if ((fault = checkpoint_obstacle(r, node, op, next, step)))
             return optp_format(arena, ", past checkpoint %s %d: %s", op->name, next->version,
                                fault);
-    if (op == node->op)
-        return NULL;
     const optp_target *target = target_or_default(context, r->target);
-    if (target_runs(target, node) && !target_has_op(target, r->model, op, OPTP_UNDEFINED))
-        return optp_format(arena, ", past checkpoint %s %d: the target '%s' does not have it",
-                           op->name, op->version, target->name);
+    if (target_runs(target, node) && !target_has_op_at(target, op, OPTP_UNDEFINED, r->opset))
+        return optp_format(arena, ": the target '%s' does not have %s %d there", target->name,
+                           op->name, op->version);
     return NULL;
 }
 
@@ -203,7 +201,9 @@ static void turn_attributes_into_operands(move *m, const optp_op *next)
 static void move_node(const raising *r, move *m)
 {
     optp_node *node = m->node;
-    const opset_step *step;
+    const opset_step *step = opset_step_for(node->op->type, EVERY_MOVE);
+    if (node->op->family && step->take)
+        step->take(m);
     for (const optp_op *next; node->op->family && (next = next_op(r, node->op, &step));
          node->op = next) {
         if (step->take)

@@ -209,6 +209,13 @@ static void state_axis(move *m)
     put_int(m->node, "axis", optp_node_int(m->node, "axis", 1));
 }
 
+// From opset 18 on, onnx's checker cannot expand the op without them.
+static void state_axes(move *m)
+{
+    if (!optp_node_attribute(m->node, "axes"))
+        node_set_attribute(m->node, "axes", optp_node_argument(m->node, "axes"));
+}
+
 static void state_old_coefficients(move *m)
 {
     put_float(m->node, "alpha", 25.0 / 46);
@@ -255,6 +262,7 @@ static const opset_step steps[] = {
     {"HammingWindow", 29, NULL, state_old_coefficients},
     {"Hardmax", 13, NULL, work_along_one_axis},
     {"LogSoftmax", 13, NULL, work_along_one_axis},
+    {"MeanVarianceNormalization", EVERY_MOVE, NULL, state_axes},
     {"Resize", 11, NULL, state_old_sampling},
     {"Resize", 13, has_no_later_sampling, drop_placeholders},
     {"RoiAlign", 16, NULL, state_unshifted_boxes},

@@ -84,6 +84,8 @@ void each_pass(const optp_pipeline *pipeline, void (*visit)(optp_pass *pass, voi
 // Whether both the pass and its step allow the target.
 bool pass_suits_target(const optp_pass *pass, const optp_target *target);
 
+void mention_unsupported_ops(const optp_pipeline *pipeline, optp_model *model);
+
 // Finds the ops that each pass must leave alone in this model, and reports or refuses them.
 void check_versions(optp_pipeline *pipeline, optp_model *model);
 

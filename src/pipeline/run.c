@@ -218,5 +218,6 @@ bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
     for (int i = 0; i < pipeline->steps.count; i++)
         run_step(&run, i);
     count_ops(pipeline, model, true);
+    mention_unsupported_ops(pipeline, model);
     return true;
 }

@@ -36,7 +36,7 @@ static long read_version(const char **text, long fallback)
     return isdigit((unsigned char)**text) ? strtol(*text, (char **)text, 10) : fallback;
 }
 
-// Reads "7-12: float int8", where the last version, the dash and the dtypes may each be left out.
+// Reads "7-12 until opset 12: float int8", where all but the first number may be left out.
 static optp_support read_row(json_place at)
 {
     const char *text = json_string(at);
@@ -45,11 +45,16 @@ static optp_support read_row(json_place at)
         text++;
         last = read_version(&text, OPTP_LAST_VERSION);
     }
+    static const char until[] = " until opset ";
+    bool is_limited = strncmp(text, until, strlen(until)) == 0;
+    text += is_limited ? strlen(until) : 0;
+    long last_opset = is_limited ? read_version(&text, -1) : 0;
     uint64_t dtypes = *text == ':' ? read_dtypes(at, text + 1) : *text ? 0 : OPTP_ALL_DTYPES;
-    if (first < 1 || last < first || last > OPTP_LAST_VERSION || !dtypes)
+    if (first < 1 || last < first || last > OPTP_LAST_VERSION || last_opset < 0 ||
+        last_opset > OPTP_LAST_VERSION || !dtypes)
         json_fail(at,
                   "expected versions and perhaps dtypes, such as \"7-12: float int8\" or \"13-\"");
-    return (optp_support){(int)first, (int)last, dtypes};
+    return (optp_support){(int)first, (int)last, dtypes, (int)last_opset};
 }
 
 static void read_op(optp_target *target, json_place op)

@@ -87,11 +87,11 @@ static bool set_allows(type_set types, optp_dtype dtype)
     return dtype <= OPTP_UNDEFINED || dtype >= OPTP_DTYPE_COUNT || (types & DTYPE_BIT(dtype));
 }
 
-static bool supports(op_support support, int version, optp_dtype dtype)
+static bool supports(op_support support, int version, optp_dtype dtype, int opset)
 {
     for (const optp_support *row = support.rows; support.count--; row++)
         if ((!version || (version >= row->first_version && version <= row->last_version)) &&
-            set_allows(row->dtypes, dtype))
+            (!row->last_opset || opset <= row->last_opset) && set_allows(row->dtypes, dtype))
             return true;
     return false;
 }
@@ -99,7 +99,7 @@ static bool supports(op_support support, int version, optp_dtype dtype)
 bool optp_target_has(const optp_target *target, const char *op, int version, optp_dtype dtype)
 {
     return target &&
-           supports(support_of(target, op_family_find(target->context, op)), version, dtype);
+           supports(support_of(target, op_family_find(target->context, op)), version, dtype, 0);
 }
 
 const optp_support *optp_target_get(const optp_target *target, const char *op, int index)
@@ -137,6 +137,19 @@ static optp_dtype tensor_dtype(const optp_value *value)
     return type->kind == OPTP_TYPE_TENSOR ? type->dtype : OPTP_UNDEFINED;
 }
 
+optp_dtype target_dtype_of(const optp_node *node)
+{
+    const op_signature *signature = node->op->signature;
+    if (!signature)
+        return OPTP_UNDEFINED;
+    type_set allowed;
+    int port = main_port(signature, &allowed), output = port - signature->input_count;
+    const optp_value *value = port < 0     ? NULL
+                              : output < 0 ? optp_node_operand(node, port)
+                                           : optp_node_result(node, output);
+    return tensor_dtype(value);
+}
+
 // A profile of ONNX runtimes has no say over a model in another dialect altogether.
 static bool has_no_say(const optp_target *target, const optp_model *model, const optp_op *op)
 {
@@ -150,6 +163,11 @@ static bool has_no_say(const optp_target *target, const optp_model *model, const
     return true;
 }
 
+bool target_has_op_at(const optp_target *target, const optp_op *op, optp_dtype dtype, int opset)
+{
+    return supports(support_of(target, op->family), op->version, dtype, opset);
+}
+
 bool target_has_op(const optp_target *target, const optp_model *model, const optp_op *op,
                    optp_dtype dtype)
 {
@@ -158,7 +176,7 @@ bool target_has_op(const optp_target *target, const optp_model *model, const opt
     type_set allowed;
     main_port(op->signature, &allowed);
     return set_allows(allowed, dtype) &&
-           (supports(support_of(target, op->family), op->version, dtype) ||
+           (target_has_op_at(target, op, dtype, optp_model_opset(model, op->domain)) ||
             has_no_say(target, model, op));
 }
 
@@ -172,10 +190,5 @@ bool target_runs(const optp_target *target, const optp_node *node)
         if (port && !set_allows(port->types, tensor_dtype(node->operands[i].value)))
             return false;
     }
-    type_set allowed;
-    int port = main_port(signature, &allowed), output = port - signature->input_count;
-    const optp_value *value = port < 0     ? NULL
-                              : output < 0 ? optp_node_operand(node, port)
-                                           : optp_node_result(node, output);
-    return target_has_op(target, node->region->model, node->op, tensor_dtype(value));
+    return target_has_op(target, node->region->model, node->op, target_dtype_of(node));
 }

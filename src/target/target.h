@@ -29,9 +29,15 @@ op_support *target_entry(optp_target *target, const op_family *family);
 // NULL stands for the default target, which is parsed the first time that this needs it.
 const optp_target *target_or_default(optp_context *context, const optp_target *target);
 
+// Whether the table has an op, in a model that imports its domain at `opset`.
+bool target_has_op_at(const optp_target *target, const optp_op *op, optp_dtype dtype, int opset);
+
 // Whether the target has an op, for a dtype that its signature allows too.
 bool target_has_op(const optp_target *target, const optp_model *model, const optp_op *op,
                    optp_dtype dtype);
+
+// The dtype under which a node of a known op is looked up.
+optp_dtype target_dtype_of(const optp_node *node);
 
 // Whether it has a node's op at its version, and the signature allows each operand's dtype.
 bool target_runs(const optp_target *target, const optp_node *node);

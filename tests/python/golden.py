@@ -13,7 +13,7 @@ import oracle
 from command import optpipe, run_optpipe
 from feeds import runs_in_text
 
-SETTINGS = {"run", "pipeline", "explain", "opset", "runs", "tolerance", "retargets", "no-runtime", "once"}
+SETTINGS = {"run", "pipeline", "target", "explain", "opset", "runs", "tolerance", "retargets", "no-runtime", "once"}
 SETTING = re.compile(r"^([a-z-]+): (.*(?:\n .*)*)\n", re.M)
 UNFILLED_WEIGHT = re.compile(r"(\b(?:float|double)(?:\[([\d, ]*)\])? +(\w+) *= *)\{\.\.\.\}")
 MODEL_HEADER = re.compile(r"\A<.*>\n")
@@ -67,9 +67,9 @@ class Case:
         arguments = shlex.split(self.settings.get("run", ""))
         if "OPTPIPE_PLUGIN" in os.environ:
             arguments += ["--plugin", os.environ["OPTPIPE_PLUGIN"]]
-        if "pipeline" in self.settings:
-            (folder / "pipeline.json").write_text(self.settings["pipeline"])
-            arguments += ["--pipeline", str(folder / "pipeline.json")]
+        for config in sorted({"pipeline", "target"} & self.settings.keys()):
+            (folder / f"{config}.json").write_text(self.settings[config])
+            arguments += [f"--{config}", str(folder / f"{config}.json")]
         return arguments
 
     def run(self, folder):
