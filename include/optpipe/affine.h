@@ -36,7 +36,7 @@ typedef struct {
 
 // The pattern of the nodes that optp_read_affine can read.
 #define OPTP_AFFINE_STEP                                                                           \
-    "Add|Sub|Mul|Div(x, #k) | Sub(#k, x) |"                                                        \
+    "Add|Sub|Mul|Div(x, #k) | Sub(#k, x) | Neg(x) |"                                               \
     "BatchNormalization(x, #gamma, #beta, #mean, #var, epsilon=eps, momentum=_)"
 
 // Reads a root that has matched OPTP_AFFINE_STEP with this `x`, unless it must stay where it is.
@@ -47,7 +47,7 @@ OPTP_API bool optp_read_affine(optp_rewriter *rw, optp_value *x, optp_affine *st
 OPTP_API bool optp_only_rearranges(const optp_node *node);
 
 // Moves a step from one side of such a node to the other: `to` is its operand or its result, and
-// becomes the step's `x`.
+// becomes the step's `x`. A step can also go from a part of a Split to the whole.
 OPTP_API bool optp_carry_affine(optp_rewriter *rw, const optp_node *node, optp_value *to,
                                 optp_affine *step);
 

@@ -4,6 +4,8 @@
 
 OPTP_REWRITE(drop_unit_operand, "Mul|Div|Pow(x, 1)", "x");
 
+OPTP_REWRITE(drop_infinite_bound, "Max(x, -inf) | Min(x, inf)", "x");
+
 OPTP_REWRITE(drop_lone_operand_op, "Sum|Mean|Min|Max(x)", "x");
 
 OPTP_REWRITE(drop_op_of_equals, "Min|Max|And|Or(x, x)", "x");
@@ -16,6 +18,8 @@ OPTP_REWRITE(drop_repeated_op,
              "x");
 
 OPTP_REWRITE(drop_sign_before_abs, "Abs(Neg(x))", "Abs(x)");
+
+OPTP_REWRITE(negate_by_factor, "Mul|Div(x, -1)", "Neg(x)");
 
 OPTP_REWRITE(add_negated, "Add(x, Neg(y))", "Sub(x, y)");
 
@@ -33,6 +37,7 @@ OPTP_PASS(
     .description = "Removes x * 1, double negations, repeated roundings and the like.",
     .ops =
         "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Pow 7-15, Sum 6-13, Mean 6-13, Min 6-13, Max 6-13, And 7, Or 7, Neg 6-13, Not 1, BitwiseNot 18, Abs 6-13, Relu 6-14, Sign 9-13, Floor 6-13, Ceil 6-13, Round 11-22",
-    .rules = OPTP_RULES(&drop_unit_operand, &drop_lone_operand_op, &drop_op_of_equals,
-                        &drop_involution, &drop_repeated_op, &drop_sign_before_abs, &add_negated,
-                        &subtract_negated, &negate_factor));
+    .rules = OPTP_RULES(&drop_unit_operand, &drop_infinite_bound, &drop_lone_operand_op,
+                        &drop_op_of_equals, &drop_involution, &drop_repeated_op,
+                        &drop_sign_before_abs, &negate_by_factor, &add_negated, &subtract_negated,
+                        &negate_factor));

@@ -10,7 +10,8 @@ OPTP_REWRITE(drop_zero_bias, "Conv|ConvTranspose|Gemm|LayerNormalization(x, w, 0
 static bool is_zeros(const optp_value *value)
 {
     enum { MAX_STEPS = 8 };
-    static const char *const repeaters[] = {"Expand", "Tile", "Slice", "Gather", "Transpose"};
+    static const char *const repeaters[] = {"Expand", "Tile",   "Slice",
+                                            "Split",  "Gather", "Transpose"};
     for (int step = 0; value && step < MAX_STEPS; step++) {
         const optp_node *node = optp_value_producer(value);
         if (optp_node_is(node, "ConstantOfShape")) {

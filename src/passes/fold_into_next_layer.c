@@ -214,5 +214,5 @@ OPTP_PASS(
     .description =
         "Folds a constant scale or shift, such as a value bias, into the layer after it.",
     .ops =
-        "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, Gemm 7-29, MatMul 1-13, BatchNormalization 7-15, Transpose 1-25, Softmax 1-13",
+        "Neg 6-13, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, Gemm 7-29, MatMul 1-13, BatchNormalization 7-15, Transpose 1-25, Softmax 1-13",
     .rules = OPTP_RULES(&fold_into_next));

@@ -1,9 +1,9 @@
 // Folds a constant scale and shift for each channel into the weights and the bias of the layer
-// before it, also across reshapes and transposes. Only the rounding differs.
+// before it, also across reshapes, transposes and splits. Only the rounding differs.
 #include "optpipe/affine.h"
 #include "optpipe/pass.h"
 
-enum { MAX_MOVES = 6 };
+enum { MAX_MOVES = 8 };
 
 #define NEW_BIAS "Add(Mul(b, scale), shift)"
 
@@ -56,6 +56,8 @@ static optp_value *fold_matmul(optp_rewriter *rw, const optp_node *layer, const 
     if (optp_rank(w) < 2 || !optp_let_channels(rw, step, -1, length_of(w, -1)))
         return NULL;
     scale_weights(rw, step, -1);
+    if (step->shift && optp_rank(step->x) == 2 && optp_rank(w) == 2)
+        return optp_build(rw, "Gemm(input, w, shift, ...layer)");
     return optp_build(rw, step->shift ? "Add(MatMul(input, w, ...layer), shift)"
                                       : "MatMul(input, w, ...layer)");
 }
@@ -138,34 +140,65 @@ static bool let_layer(optp_rewriter *rw, const optp_node *layer)
     optp_let(rw, "input", optp_node_operand(layer, 0));
     optp_let(rw, "w", weights);
     optp_let(rw, "b", bias ? bias : optp_build(rw, "0.0"));
-    return optp_node_result_count(layer) == 1 && optp_value_constant(weights) &&
-           (!bias || optp_value_constant(bias));
+    return optp_value_constant(weights) && (!bias || optp_value_constant(bias));
 }
 
-OPTP_RULE(fold_into_previous, OPTP_AFFINE_STEP, root, x, gamma)
+// A product of two computed values hands a scalar factor on to its first: attention's queries.
+static bool passes_on(const optp_node *node, bool is_scalar_factor)
 {
+    return optp_only_rearranges(node) || optp_node_is(node, "Split") ||
+           (is_scalar_factor && optp_node_is(node, "MatMul") &&
+            !optp_value_constant(optp_node_operand(node, 1)));
+}
+
+static bool carry_back(optp_rewriter *rw, optp_affine *step)
+{
+    const optp_node *node = optp_value_producer(step->x);
+    optp_value *operand = optp_node_operand(node, 0);
+    if (!optp_node_is(node, "MatMul"))
+        return optp_carry_affine(rw, node, operand, step);
+    step->x = operand;
+    return true;
+}
+
+// Rewriting weights takes memory, so a factor from further away goes only into small ones.
+static bool is_worth_it(optp_rewriter *rw, const optp_node *layer, const optp_value *x)
+{
+    const optp_tensor *weights = optp_value_constant(optp_node_operand(layer, 1));
+    const optp_node *root = optp_root(rw);
+    return !weights || optp_node_result(layer, 0) == x ||
+           !(optp_node_is(root, "Mul") || optp_node_is(root, "Div")) ||
+           (double)optp_tensor_size(weights) <= optp_option(rw, "max_weight_bytes");
+}
+
+OPTP_RULE(fold_into_previous, OPTP_AFFINE_STEP, root, x, k, gamma)
+{
+    const optp_node *root = optp_root(rw);
+    bool adds = optp_node_is(root, "Add") || optp_node_is(root, "Sub");
+    bool is_scalar_factor =
+        !adds && optp_is_wide_float(m.k) && optp_value_constant(m.k)->count == 1;
     optp_node *last = private_source(m.x);
-    for (int moves = 0; moves < MAX_MOVES && optp_only_rearranges(last); moves++)
+    for (int moves = 0; moves < MAX_MOVES && passes_on(last, is_scalar_factor); moves++)
         last = private_source(optp_node_operand(last, 0));
     optp_node *layer = biased_product(last) ? biased_product(last) : last;
     layer_folder *fold = folder_for(layer);
-    if (!fold)
+    if (!fold || optp_node_result_count(layer) != 1)
         return optp_decline(rw, "no layer feeds this step alone");
     optp_value *end = optp_node_result(last, 0);
     if (m.gamma && fold == fold_conv && end == m.x)
         return optp_decline(rw, "that is the work of fuse-conv-bn");
-    bool only_adds = optp_node_is(optp_root(rw), "Add") || optp_node_is(optp_root(rw), "Sub");
-    if (only_adds && optp_node_is(last, "MatMul"))
+    if (adds && optp_node_is(last, "MatMul") &&
+        (optp_rank(end) != 2 || optp_rank(optp_node_operand(last, 1)) != 2))
         return optp_decline(rw, "a MatMul has no bias");
+    if (!is_worth_it(rw, layer, m.x))
+        return optp_decline(rw, "the weights are too large to rewrite");
 
     optp_affine step;
     if (!optp_read_affine(rw, m.x, &step))
         return false;
-    while (step.x != end) {
-        const optp_node *move = optp_value_producer(step.x);
-        if (!optp_carry_affine(rw, move, optp_node_operand(move, 0), &step))
+    while (step.x != end)
+        if (!carry_back(rw, &step))
             return false;
-    }
     if (layer != last)
         take_in_bias(rw, last, &step);
     optp_insert_before(rw, last);
@@ -182,5 +215,8 @@ OPTP_PASS(
     fold_into_previous_layer, .name = "fold-into-previous-layer", .version = 1,
     .description = "Folds a constant scale or shift into the layer before it.",
     .ops =
-        "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, ConvTranspose 1-22, Gemm 7-29, MatMul 1-13, BatchNormalization 7-15, InstanceNormalization 6-22, GroupNormalization 18-21, LayerNormalization 17, RMSNormalization 23, Transpose 1-25",
-    .rules = OPTP_RULES(&fold_into_previous));
+        "Neg 6-13, Split 2-18, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, ConvTranspose 1-22, Gemm 7-29, MatMul 1-13, BatchNormalization 7-15, InstanceNormalization 6-22, GroupNormalization 18-21, LayerNormalization 17, RMSNormalization 23, Transpose 1-25",
+    .rules = OPTP_RULES(&fold_into_previous),
+    .options = OPTP_OPTIONS(
+        {"max_weight_bytes", OPTP_OPTION_INT, 3 << 20,
+         "The largest weights to rewrite for a factor that is not right after their op."}));

@@ -93,6 +93,23 @@ OPTP_RULE(pad_into_conv, "Conv(" PADDED ", ...)", x, pads, fill, axes)
     return optp_emit(rw, "Conv(x, pads=total, auto_pad='NOTSET', ...root)");
 }
 
+// TensorFlow pads a signal, and then gives it a height of 1 for a convolution over images.
+OPTP_RULE(pad_into_lifted_conv, "Conv(lifted:Unsqueeze(" PADDED ", axes=[2]), ...)", x, pads, fill,
+          axes)
+{
+    padding read;
+    if (!optp_is_all(m.fill, 0) || optp_rank(m.x) != 3 || !read_padding(m.pads, m.axes, 3, &read))
+        return optp_decline(rw, "the padding is not zeros at the ends of a signal");
+    optp_let_ints(rw, "lifted_pads", 8,
+                  (int64_t[]){0, 0, 0, read.amounts[0], 0, 0, 0, read.amounts[1]});
+    optp_value *lifted = optp_build(rw, "Unsqueeze(x, ...lifted)");
+    if (!lifted)
+        return false;
+    let_total(rw, lifted, optp_build(rw, "lifted_pads"), NULL);
+    optp_let(rw, "x", lifted);
+    return optp_emit(rw, "Conv(x, pads=total, auto_pad='NOTSET', ...root)");
+}
+
 #define PLAIN_WINDOW "kernel_shape=_, strides=_, auto_pad=_, dilations=1?, pads=own?0"
 
 OPTP_RULE(pad_into_average_pool,
@@ -126,5 +143,6 @@ OPTP_RULE(pad_into_max_pool, "MaxPool(" PADDED "," PLAIN_WINDOW ")", x, pads, fi
 
 OPTP_PASS(fuse_pads, .name = "fuse-pads", .version = 1,
           .description = "Moves a Pad into the Conv, AveragePool or MaxPool after it.",
-          .ops = "Pad 2-25, Conv 1-22, AveragePool 7-22, MaxPool 1-22",
-          .rules = OPTP_RULES(&pad_into_conv, &pad_into_average_pool, &pad_into_max_pool));
+          .ops = "Unsqueeze 1-25, Pad 2-25, Conv 1-22, AveragePool 7-22, MaxPool 1-22",
+          .rules = OPTP_RULES(&pad_into_conv, &pad_into_lifted_conv, &pad_into_average_pool,
+                              &pad_into_max_pool));

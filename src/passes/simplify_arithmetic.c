@@ -86,12 +86,38 @@ OPTP_RULE(divide_instead_of_reciprocal, "Mul(x, (Reciprocal(y) | Div(1, y)))", r
     return optp_emit(rw, "Div(x, y)");
 }
 
+// How many elements go into each of a reduction's sums, or 0 if that is not known.
+static double count_summed(const optp_node *sum)
+{
+    const optp_value *x = optp_node_operand(sum, 0);
+    int64_t axes[OPTP_MAX_RANK];
+    int count = optp_read_axes(optp_node_argument(sum, "axes"), optp_rank(x), axes);
+    optp_dim total = optp_dim_of(count > 0);
+    for (int i = 0; i < count; i++)
+        total = optp_dim_mul(total, optp_length(x, axes[i]));
+    return optp_dim_is_constant(total) ? (double)total.offset : 0;
+}
+
+OPTP_RULE(sum_to_mean, "Mul|Div(sum:ReduceSum(x, axes=#axes, keepdims=keep, ...), #k)", root, sum,
+          k)
+{
+    double count = count_summed(optp_value_producer(m.sum));
+    if (!count || !optp_is_float(m.k) || optp_rank(m.k) != 0 || optp_is_rounded_later(m.root) ||
+        !optp_is_all(m.k, divides(m.root)
+                              ? count
+                              : optp_dtype_round(optp_value_type(m.k)->dtype, 1 / count)))
+        return optp_decline(rw, "the sum is not divided by its number of terms");
+    return optp_emit(rw, "ReduceMean(x, axes=axes, keepdims=keep)");
+}
+
 OPTP_REWRITE(log_of_softmax, "Log(softmax:Softmax(x, axis=axis))",
              "LogSoftmax(x, axis=axis, ...softmax)");
 
-OPTP_PASS(simplify_arithmetic, .name = "simplify-arithmetic", .version = 1,
-          .description = "Regroups constant factors and addends, and shortens other arithmetic.",
-          .ops = "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Reciprocal 6-13, Log 6-13, Softmax 1-13",
-          .rules = OPTP_RULES(&merge_factors, &merge_addends, &merge_factors_around_addend,
-                              &merge_addends_around_factor, &divide_instead_of_reciprocal,
-                              &log_of_softmax));
+OPTP_PASS(
+    simplify_arithmetic, .name = "simplify-arithmetic", .version = 1,
+    .description = "Regroups constant factors and addends, and shortens other arithmetic.",
+    .ops =
+        "ReduceSum 1-13, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Reciprocal 6-13, Log 6-13, Softmax 1-13",
+    .rules = OPTP_RULES(&merge_factors, &merge_addends, &merge_factors_around_addend,
+                        &merge_addends_around_factor, &divide_instead_of_reciprocal, &sum_to_mean,
+                        &log_of_softmax));

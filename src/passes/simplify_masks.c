@@ -1,5 +1,6 @@
-// Does a mask's arithmetic ahead of time. A value that a condition picks from two numbers is, after
+// Shortens the arithmetic of masks. A value that a condition picks from two numbers is, after
 // an elementwise op with other numbers, still one of two: (1 - Cast(c)) * k is Where(c, 0, k).
+#include "optpipe/affine.h"
 #include "optpipe/pass.h"
 
 #define ARITHMETIC "Add|Sub|Mul|Div|Equal|Less|Greater|LessOrEqual|GreaterOrEqual"
@@ -55,9 +56,38 @@ OPTP_RULE(fold_mask_cast, "Cast(mask:&Where(c, #yes, #no), to=to)", root, mask, 
     return emit_choice(rw, "Cast(yes, to=to)", "Cast(no, to=to)");
 }
 
+static bool counts_from_zero(const optp_value *value)
+{
+    enum { MAX_MOVES = 4 };
+    const optp_node *node = optp_value_producer(value);
+    for (int i = 0; i < MAX_MOVES && optp_only_rearranges(node); i++)
+        node = optp_value_producer(optp_node_operand(node, 0));
+    return optp_node_is(node, "Range") && optp_is_all(optp_node_operand(node, 0), 0) &&
+           optp_is_all(optp_node_operand(node, 2), 1);
+}
+
+// A mask that hides no position is written as "position >= 0". It gives nothing but its shape.
+OPTP_RULE(drop_open_mask, "And(GreaterOrEqual(positions, 0), mask)", positions)
+{
+    if (!counts_from_zero(m.positions))
+        return optp_decline(rw, "a position may be negative");
+    return optp_emit(rw, "Expand(mask, Shape(positions))");
+}
+
+// Every layer adds the same two, so that their sum comes to be computed once.
+OPTP_RULE(add_shared_masks_first, "Add(Add(scores:&MatMul(_, _), a), b)", root, scores, a, b)
+{
+    if (!optp_is_softmax_of_rows(optp_value_sole_user(m.root)) || !optp_is_wide_float(m.root) ||
+        !optp_value_sole_user(m.scores) || optp_value_use_count(m.a) < 2 ||
+        optp_value_use_count(m.b) < 2)
+        return optp_decline(rw, "the addends are not masks that layers share");
+    return optp_emit(rw, "Add(scores, Add(a, b), ...root)");
+}
+
 OPTP_PASS(
     simplify_masks, .name = "simplify-masks", .version = 1,
-    .description = "Turns arithmetic on a boolean mask into one Where.",
+    .description = "Shortens the arithmetic of attention masks.",
     .ops =
-        "Where 9-16, Cast 6-28, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Equal 7-19, Less 7-13, Greater 7-13, LessOrEqual 12-16, GreaterOrEqual 12-16",
-    .rules = OPTP_RULES(&fold_mask_arithmetic, &fold_mask_cast));
+        "And 7, MatMul 1-13, Range 11-27, Where 9-16, Cast 6-28, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Equal 7-19, Less 7-13, Greater 7-13, LessOrEqual 12-16, GreaterOrEqual 12-16",
+    .rules = OPTP_RULES(&fold_mask_arithmetic, &fold_mask_cast, &drop_open_mask,
+                        &add_shared_masks_first));

@@ -6,6 +6,8 @@
 // A step with more numbers than this is no scale or bias of a layer.
 enum { MAX_CHANNELS = 1 << 18 };
 
+enum { MAX_PARTS = 16 };
+
 bool optp_is_wide_float(const optp_value *value)
 {
     return optp_is_float(value) && optp_dtype_bits(optp_value_type(value)->dtype) >= 32;
@@ -144,10 +146,14 @@ bool optp_read_affine(optp_rewriter *rw, optp_value *x, optp_affine *step)
 {
     const optp_node *root = optp_root(rw);
     *step = (optp_affine){.x = x};
+    if (!optp_is_float(x))
+        return optp_decline(rw, "the operand is not a float");
     if (optp_is_part_of_activation(root))
         return optp_decline(rw, "the constant belongs to an activation");
     if (optp_node_is(root, "BatchNormalization"))
         read_batch_norm(rw, step);
+    else if (optp_node_is(root, "Neg"))
+        step->scale = optp_build(rw, "-1.0");
     else
         read_arithmetic(rw, root, step);
     if (step->scale && !optp_is_mild_factor(step->scale))
@@ -261,10 +267,46 @@ static optp_value *carry(optp_rewriter *rw, const optp_node *node, const optp_va
     return moved;
 }
 
+// The constant for all of a Split's operand: `neutral` but for the one part.
+static optp_value *for_whole(optp_rewriter *rw, const optp_value *part, optp_value *constant,
+                             double neutral)
+{
+    if (!constant)
+        return NULL;
+    const optp_node *split = optp_value_producer(part);
+    int rank = optp_rank(part), count = optp_node_result_count(split);
+    int64_t dims[OPTP_MAX_RANK], axis[OPTP_MAX_RANK];
+    if (optp_read_axes(optp_node_argument(split, "axis"), rank, axis) != 1 ||
+        !aligned_dims(constant, rank, dims) || count > MAX_PARTS) {
+        optp_decline(rw, "the Split's shapes are not known");
+        return NULL;
+    }
+    optp_value *parts[MAX_PARTS];
+    optp_let(rw, "carried", constant);
+    optp_let_float(rw, "neutral", neutral);
+    for (int i = 0; i < count; i++) {
+        optp_dim length = optp_length(optp_node_result(split, i), *axis);
+        if (!optp_dim_is_constant(length) ||
+            (double)length.offset * (double)optp_value_constant(constant)->count > MAX_CHANNELS)
+            optp_decline(rw, "a part's length is unknown or extreme");
+        dims[*axis] = length.offset;
+        optp_let_ints(rw, "dims", rank, dims);
+        parts[i] = optp_build(rw, i == optp_value_index(part) ? "Expand(carried, dims)"
+                                                              : "Expand(neutral, dims)");
+    }
+    optp_let_list(rw, "parts", count, parts);
+    optp_let_int(rw, "axis", *axis);
+    return optp_build(rw, "Concat(*parts, axis=axis)");
+}
+
 bool optp_carry_affine(optp_rewriter *rw, const optp_node *node, optp_value *to, optp_affine *step)
 {
-    *step = (optp_affine){to, carry(rw, node, step->x, to, step->scale),
-                          carry(rw, node, step->x, to, step->shift)};
+    if (optp_node_is(node, "Split"))
+        *step = (optp_affine){to, for_whole(rw, step->x, step->scale, 1),
+                              for_whole(rw, step->x, step->shift, 0)};
+    else
+        *step = (optp_affine){to, carry(rw, node, step->x, to, step->scale),
+                              carry(rw, node, step->x, to, step->shift)};
     return still_stands(rw);
 }
 
