@@ -23,6 +23,9 @@ OPTP_API int optp_axis_of(const optp_node *node);
 // Whether the elements are proved to be 0, 1, 2 and so on, `count` in all.
 OPTP_API bool optp_counts_up(const optp_value *indices, optp_dim count);
 
+// Whether the index tuples of a GatherND or ScatterND are proved to name all of `data`, in order.
+OPTP_API bool optp_tuples_count_up(const optp_value *tuples, const optp_value *data);
+
 // What a Slice takes of one axis. Where the axis has a fixed length, `start` is within it, and so
 // is `end` if the step is positive.
 typedef struct {

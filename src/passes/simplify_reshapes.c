@@ -1,6 +1,6 @@
 // Treats any run of nodes that keep their elements in order as one change of shape, which takes one
 // node or none. Besides Reshape and its kin, those are a Transpose of unit axes, an Expand or Tile
-// that repeats nothing, a Gather of everything, and a reduction over unit axes.
+// that repeats nothing, a Gather or GatherND of everything, and a reduction over unit axes.
 #include "optpipe/pass.h"
 
 #define SELECTING_REDUCTIONS "ReduceSum|ReduceMean|ReduceMax|ReduceMin|ReduceProd"
@@ -46,6 +46,9 @@ static bool keeps_order(const optp_node *node)
     if (optp_node_is(node, "Gather"))
         return optp_axis_of(node) >= 0 &&
                optp_counts_up(optp_node_operand(node, 1), optp_length(x, optp_axis_of(node)));
+    if (optp_node_is(node, "GatherND"))
+        return !optp_node_int(node, "batch_dims", 0) &&
+               optp_tuples_count_up(optp_node_operand(node, 1), x);
     return optp_node_has_trait(node, OPTP_RESHAPES) || moves_only_unit_axes(node);
 }
 
@@ -63,7 +66,7 @@ static int find_sources(optp_rewriter *rw, optp_value *sources[MAX_RUN])
     return count;
 }
 
-OPTP_RULE(merge_reshapes, RESHAPES "|Expand|Tile|Gather(...)", root)
+OPTP_RULE(merge_reshapes, RESHAPES "|Expand|Tile|Gather|GatherND(...)", root)
 {
     optp_value *sources[MAX_RUN];
     int count = find_sources(rw, sources), rank = optp_rank(m.root);
@@ -110,6 +113,48 @@ OPTP_RULE(undo_squeeze,
     if (!optp_value_constant(m.axes)->count)
         return optp_decline(rw, "no axes are listed");
     return optp_emit(rw, "x");
+}
+
+// A bit for each axis in a list; 0 unless all count from the front.
+static unsigned front_axes(const optp_value *list)
+{
+    int64_t axes[OPTP_MAX_RANK];
+    unsigned set = 0;
+    for (int i = optp_read_list(optp_value_constant(list), OPTP_MAX_RANK, axes) - 1; i >= 0; i--) {
+        if (axes[i] < 0 || axes[i] >= OPTP_MAX_RANK)
+            return 0;
+        set |= 1U << axes[i];
+    }
+    return set;
+}
+
+// Where no rank is known, axes that count from the front can still be merged. The `inner` ones are
+// numbered among those that the `outer` ones leave.
+static bool merge_axes(optp_rewriter *rw, const optp_value *x, const optp_value *outer,
+                       const optp_value *inner)
+{
+    unsigned outer_set = front_axes(outer), inner_set = front_axes(inner);
+    if (optp_rank(x) != OPTP_UNRANKED || !outer_set || !inner_set)
+        return false;
+    int64_t axes[2 * OPTP_MAX_RANK];
+    int count = 0;
+    for (int axis = 0; outer_set || inner_set; axis++, outer_set >>= 1) {
+        if ((outer_set | inner_set) & 1)
+            axes[count++] = axis;
+        inner_set >>= !(outer_set & 1);
+    }
+    optp_let_ints(rw, "axes", count, axes);
+    return true;
+}
+
+OPTP_RULE(merge_unranked_squeezes,
+          "Unsqueeze(Unsqueeze(x, axes=#inner), axes=#outer) | "
+          "Squeeze(Squeeze(x, axes=#outer), axes=#inner)",
+          x, outer, inner)
+{
+    if (!merge_axes(rw, m.x, m.outer, m.inner))
+        return optp_decline(rw, "the rank is known, or the axes do not count from the front");
+    return optp_emit(rw, "root(x, axes=axes)");
 }
 
 // A bit for each axis that is reduced; 0 if they are not known.
@@ -159,9 +204,10 @@ OPTP_RULE(reshape_by_keepdims, "reduced = " REDUCTIONS "(x, ...);" RESHAPES "(re
 OPTP_PASS(simplify_reshapes, .name = "simplify-reshapes", .version = 1,
           .description = "Makes one node, or none, of each run of nodes that only change a shape.",
           .ops = "Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, "
-                 "Expand 8-13, Tile 6-13, Gather 1-13, ReduceSum 1-13, ReduceMean 1-18, "
+                 "Expand 8-13, Tile 6-13, Gather 1-13, GatherND 11-29, "
+                 "ReduceSum 1-13, ReduceMean 1-18, "
                  "ReduceMax 1-20, ReduceMin 1-20, ReduceProd 1-18, ReduceL1 1-18, ReduceL2 1-18, "
                  "ReduceLogSum 1-28, ReduceLogSumExp 1-28, ReduceSumSquare 1-18, ArgMax 1-13, "
                  "ArgMin 1-13",
-          .rules = OPTP_RULES(&undo_squeeze, &merge_reshapes, &reshape_source, &reduce_unit_axes,
-                              &reshape_by_keepdims));
+          .rules = OPTP_RULES(&undo_squeeze, &merge_reshapes, &reshape_source,
+                              &merge_unranked_squeezes, &reduce_unit_axes, &reshape_by_keepdims));

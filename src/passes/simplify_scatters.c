@@ -62,8 +62,7 @@ static bool read_assignment(const optp_node *node, assignment *a)
 
 OPTP_RULE(scatter_every_row, "ScatterND(data, indices, updates)", data, indices, updates)
 {
-    if (!optp_dim_is(optp_length(m.indices, -1), 1) ||
-        !optp_counts_up(m.indices, optp_length(m.data, 0)))
+    if (!optp_tuples_count_up(m.indices, m.data))
         return optp_decline(rw, "the indices are not those of every row, in order");
     return optp_emit_reshaped(rw, m.updates);
 }

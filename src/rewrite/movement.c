@@ -110,7 +110,7 @@ bool optp_emit_reshaped(optp_rewriter *rw, optp_value *x)
     return optp_emit(rw, "reshaped");
 }
 
-// Axes and indices
+// Axes
 
 int optp_axis_of(const optp_node *node)
 {
@@ -119,25 +119,6 @@ int optp_axis_of(const optp_node *node)
     if (axis < 0 && rank != OPTP_UNRANKED)
         axis += rank;
     return axis >= 0 && axis < (rank == OPTP_UNRANKED ? OPTP_MAX_RANK : rank) ? (int)axis : -1;
-}
-
-bool optp_counts_up(const optp_value *indices, optp_dim count)
-{
-    enum { MAX_RESHAPES = 4 };
-    if (!optp_dim_equal(optp_type_count(optp_value_type(indices)), count))
-        return false;
-    const optp_tensor *constant = optp_value_constant(indices);
-    if (constant && optp_dtype_is_integer(constant->dtype)) {
-        for (int64_t i = 0; i < constant->count; i++)
-            if (optp_int_at(constant, i) != i)
-                return false;
-        return true;
-    }
-    const optp_node *node = optp_value_producer(indices);
-    for (int i = 0; i < MAX_RESHAPES && node && optp_node_has_trait(node, OPTP_RESHAPES); i++)
-        node = optp_value_producer(optp_node_operand(node, 0));
-    return optp_node_is(node, "Range") && optp_is_all(optp_node_operand(node, 0), 0) &&
-           optp_is_all(optp_node_operand(node, 2), 1);
 }
 
 // Slices
