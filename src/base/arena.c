@@ -7,7 +7,7 @@
 #include "base/context.h"
 #include "base/text.h"
 
-enum { FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 1 << 20, ALIGNMENT = 8 };
+enum { FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 4 << 20, WORTH_DISCARDING = 1 << 20, ALIGNMENT = 8 };
 
 // Under the address sanitizer every allocation is large, so that it sees each one's bounds.
 #ifdef __SANITIZE_ADDRESS__
@@ -215,7 +215,7 @@ void *arena_enlarge(optp_arena *arena, void *memory, size_t size, size_t new_siz
     void *larger = optp_allocate(arena, new_size, 1);
     if (size)
         memcpy(larger, memory, size);
-    if (size >= LARGEST_CHUNK)
+    if (size >= WORTH_DISCARDING)
         arena_discard(arena, memory);
     return larger;
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/text.h"
 
@@ -14,7 +15,15 @@ const char *optp_version(void)
 static void *allocate_with_malloc(void *user, size_t size)
 {
     (void)user;
-    return malloc(size);
+    // Touching memory for the first time costs several times less in huge pages.
+    enum { HUGE_PAGE = 2 << 20 };
+    if (size < HUGE_PAGE)
+        return malloc(size);
+    void *memory;
+    if (posix_memalign(&memory, HUGE_PAGE, size))
+        return NULL;
+    madvise(memory, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
 }
 
 static void release_with_free(void *user, void *memory)

@@ -9,7 +9,7 @@
 
 static inline bool same(const char *a, const char *b)
 {
-    return strcmp(a, b) == 0;
+    return *a == *b && strcmp(a, b) == 0;
 }
 
 // Start one as `{.arena = arena}`.

@@ -50,22 +50,23 @@ struct optp_attribute {
     unsigned encoding; // the format's own flags
 };
 
+// What a walk over the graph reads comes first, so that it shares a cache line.
 struct optp_node {
+    optp_node *next;
     const optp_op *op; // NULL in a region's sink
-    const char *name;
-    optp_region *region;
-    optp_node *previous, *next;
+    optp_region *region, *first_region;
+    bool linked, erased, queued, is_copy;
+    bool stale; // its results' types are true, but could now be more precise
+    int id, operand_count, result_count, attribute_count;
+    int doom_stamp; // of the rewrite that would erase it
     optp_use *operands;
     optp_value **results;
     optp_attribute *attributes;
-    optp_region *first_region, *last_region;
-    int operand_count, result_count, attribute_count, id;
+    optp_node *previous, *next_queued;
+    optp_region *last_region;
     uint64_t order; // rises along the region
+    const char *name;
     optp_text extras;
-    optp_node *next_queued;
-    int doom_stamp; // of the rewrite that would erase it
-    bool linked, erased, queued, is_copy;
-    bool stale; // its results' types are true, but could now be more precise
 };
 
 struct optp_region {
@@ -111,6 +112,7 @@ typedef struct function {
 struct optp_model {
     optp_context *context;
     optp_arena *arena;
+    optp_arena *node_arena;      // nodes alone, so that a walk reads memory in order
     const struct format *format; // that it was read from, or NULL
     void *format_data;
     const struct file_view *source; // that it was read from, or NULL

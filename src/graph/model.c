@@ -8,6 +8,7 @@ optp_model *model_create(optp_context *context)
     optp_model *model = OPTP_NEW(arena, optp_model, 1);
     model->context = context;
     model->arena = arena;
+    model->node_arena = optp_arena_create(arena);
     model->ops = optp_map_create(arena);
     optp_list_add(arena, &model->graphs, region_create(model, NULL));
     return model;

@@ -5,7 +5,7 @@
 optp_node *node_create(optp_region *region, const optp_op *op, int operand_count, int result_count)
 {
     optp_model *model = region->model;
-    optp_node *node = OPTP_NEW(model->arena, optp_node, 1);
+    optp_node *node = OPTP_NEW(model->node_arena, optp_node, 1);
     node->op = op;
     node->name = "";
     node->region = region;

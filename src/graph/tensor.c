@@ -126,7 +126,9 @@ static void release_range(const optp_tensor *tensor, size_t offset, size_t size)
 
 void tensor_release(const optp_tensor *tensor)
 {
-    release_range(tensor, 0, optp_tensor_size(tensor));
+    enum { WORTH_RELEASING = 16 << 10 };
+    if (optp_tensor_size(tensor) >= WORTH_RELEASING)
+        release_range(tensor, 0, optp_tensor_size(tensor));
 }
 
 // Whether it belongs to a context or a model, rather than to some step of work on one.
@@ -223,7 +225,6 @@ bool optp_tensor_equal(const optp_tensor *a, const optp_tensor *b)
 
 uint64_t optp_tensor_hash(const optp_tensor *tensor, size_t byte_limit)
 {
-    enum { WORTH_RELEASING = 16 << 10 };
     uint64_t hash = optp_hash(tensor->dims, (size_t)tensor->rank * sizeof *tensor->dims,
                               (uint64_t)tensor->dtype);
     size_t size = optp_tensor_size(tensor), length = size < byte_limit ? size : byte_limit;
@@ -237,8 +238,7 @@ uint64_t optp_tensor_hash(const optp_tensor *tensor, size_t byte_limit)
         return hash;
     }
     hash = optp_hash(optp_tensor_bytes(tensor), length, hash);
-    if (size >= WORTH_RELEASING)
-        tensor_release(tensor);
+    tensor_release(tensor);
     return hash;
 }
 

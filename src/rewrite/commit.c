@@ -307,10 +307,12 @@ static void carry_out(const plan *plan)
             node_erase(plan->dying.items[i]);
     for (int i = 0; i < plan->weights.count; i++) {
         optp_value *weight = plan->weights.items[i];
-        if (weight->use_count && !weight_is_linked(weight))
+        if (weight->use_count && !weight_is_linked(weight)) {
             weight_link(weight);
-        else if (!weight->use_count && weight_is_linked(weight))
+        } else if (!weight->use_count && weight_is_linked(weight)) {
             weight_unlink(weight);
+            tensor_release(weight->tensor);
+        }
     }
     for (int i = 0; rw->queueing && i < plan->dying.count; i++)
         queue_remaining_users(rw, plan->dying.items[i]);

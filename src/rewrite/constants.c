@@ -158,7 +158,7 @@ optp_value *fold_call(optp_rewriter *rw, const placed_call *call)
     // A scaled or rearranged weight is still that weight.
     if (like && like == call->operands[0] && like->tensor->count == result->count)
         folded->label.name = like->label.name;
-    if (like && like->tensor->count > MAX_WIDE_ELEMENTS)
+    if (like)
         tensor_release(like->tensor);
     return folded;
 }
