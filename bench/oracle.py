@@ -45,6 +45,10 @@ def has_grown(before: float, after: float) -> bool:
     return after > before * 1.01 + 1
 
 
+def usual_tolerance(dtype: np.dtype) -> float:
+    return 1e-2 if dtype == np.float16 else 2e-4
+
+
 def compare(expected: Any, actual: Any, tolerance: float | None = None) -> None:
     """Raise Mismatch unless dtypes and shapes agree, and values within rounding of the largest."""
     if isinstance(expected, dict):
@@ -68,7 +72,7 @@ def compare(expected: Any, actual: Any, tolerance: float | None = None) -> None:
     scale = np.abs(a[finite].astype(np.float64)).max(initial=0)
     error = np.abs(a[finite].astype(np.float64) - b[finite]).max(initial=0)
     if tolerance is None:
-        tolerance = 1e-2 if a.dtype == np.float16 else 2e-4
+        tolerance = usual_tolerance(a.dtype)
     if not error <= tolerance * (scale + 1e-3):
         raise Mismatch(f"error {error:.3g} at scale {scale:.3g}")
 

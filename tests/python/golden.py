@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import oracle
-from command import optpipe, run_optpipe
+from command import optpipe, rules_fired, run_optpipe
 from feeds import runs_in_text
 
 SETTINGS = {"run", "pipeline", "target", "explain", "opset", "runs", "tolerance", "retargets", "no-runtime", "once"}
@@ -115,11 +115,8 @@ def distinct_sizes(model):
 
 
 def list_fired(report):
-    counts = {}
-    for entry in report["passes"]:
-        for name, count in (entry["rules"] or {entry["name"]: entry["rewrites"]}).items():
-            counts[name] = counts.get(name, 0) + count
-    fired = [name if count == 1 else f"{name} x{count}" for name, count in sorted(counts.items()) if count]
+    counts = rules_fired(report)
+    fired = [name if count == 1 else f"{name} x{count}" for name, count in sorted(counts.items())]
     return [f"fired: {', '.join(fired)}"] if fired else []
 
 
