@@ -41,6 +41,8 @@ static void advance(cursor *c)
 // Takes what is left of `part`'s axis out of `whole`'s, if it is proved to divide it.
 static bool divide(cursor *whole, const cursor *part)
 {
+    if (is_done(whole) || is_done(part))
+        return false;
     optp_dim rest = optp_dim_floor_div(whole->left, part->left), following = optp_dim_of(1);
     for (int i = part->axis + 1; !optp_dim_equal(optp_dim_mul(rest, part->left), whole->left);
          i++) {
@@ -70,8 +72,6 @@ static bool factorize(const optp_value *before, const optp_value *after, int kee
             advance(&sides[side]);
             if (side != keeper)
                 continue;
-        } else if (is_done(a) || is_done(b)) {
-            return false;
         } else if (divide(b, a)) {
             advance(a);
         } else if (divide(a, b)) {

@@ -8,9 +8,10 @@ enum { MAX_GROWTH_OF_ONE = 16 << 10, MAX_GROWTH_OF_ALL = 100 << 10, BYTES_OF_A_N
 typedef struct {
     optp_rewriter *rw;
     int stamp;
-    optp_list added;   // the staged nodes that something reads, last first
-    optp_list dying;   // nodes, each after its users
-    optp_list weights; // whose uses change
+    optp_list added;      // the staged nodes that something reads, last first
+    optp_list dying;      // nodes, each after its users
+    optp_list weights;    // whose uses change
+    optp_map *precedents; // the dying nodes by op and dtype, once they are asked for
 } plan;
 
 // How many uses a value would have. Below 0 for one that is replaced and also loses a user.
@@ -136,23 +137,24 @@ static const char *replacement_fault(const replacement *r)
     return NULL;
 }
 
-// Whatever ran the node that it replaces can run it too.
-static bool has_precedent(const plan *plan, const optp_node *node)
+static void **precedent_slot(const plan *plan, const optp_node *node)
 {
-    for (int i = 0; i < plan->dying.count; i++) {
-        const optp_node *old = plan->dying.items[i];
-        bool is_alike = old->op == node->op;
-        for (int j = 0; is_alike && j < old->operand_count && j < node->operand_count; j++)
-            is_alike = !old->operands[j].value || !node->operands[j].value ||
-                       optp_value_type(old->operands[j].value)->dtype ==
-                           optp_value_type(node->operands[j].value)->dtype;
-        if (is_alike)
-            return true;
-    }
-    return false;
+    uintptr_t key[] = {(uintptr_t)node->op, optp_value_type(optp_node_operand(node, 0))->dtype};
+    return optp_map_slot(plan->precedents, key, sizeof key);
 }
 
-static const char *added_fault(const plan *plan, const optp_node *node)
+// Whatever ran the node that it replaces can run it too.
+static bool has_precedent(plan *plan, const optp_node *node)
+{
+    if (!plan->precedents) {
+        plan->precedents = optp_map_create(plan->rw->scratch);
+        for (int i = 0; i < plan->dying.count; i++)
+            *precedent_slot(plan, plan->dying.items[i]) = plan->dying.items[i];
+    }
+    return *precedent_slot(plan, node);
+}
+
+static const char *added_fault(plan *plan, const optp_node *node)
 {
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i].value && !will_reach(node->operands[i].value, node))
@@ -194,7 +196,7 @@ static int64_t growth_of(const plan *plan)
     return growth;
 }
 
-static const char *plan_fault(const plan *plan, int64_t growth)
+static const char *plan_fault(plan *plan, int64_t growth)
 {
     optp_rewriter *rw = plan->rw;
     const staged_edits *edits = &rw->edits;
