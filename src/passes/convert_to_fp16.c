@@ -128,8 +128,8 @@ static bool fits(const optp_tensor *tensor)
 
 // A node's float operands, by kind.
 typedef struct {
-    int halves, counts, others, large_weights;
-    bool quantized;
+    int halves, counts, others, weights, large_weights;
+    bool is_blocked; // by an operand that is dequantized, or whose dtype is not known
 } census;
 
 static census take_census(conversion *c, const optp_node *node)
@@ -138,7 +138,10 @@ static census take_census(conversion *c, const optp_node *node)
     for (int i = 0; i < optp_node_operand_count(node); i++) {
         const optp_value *operand = float_operand(node, i);
         const optp_tensor *constant = optp_value_constant(operand);
-        found.quantized |= optp_node_has_trait(optp_value_producer(operand), OPTP_QUANTIZES);
+        const optp_value *any = optp_node_operand(node, i);
+        found.is_blocked |= optp_node_has_trait(optp_value_producer(operand), OPTP_QUANTIZES) ||
+                            (any && !optp_value_type(any)->dtype);
+        found.weights += constant != NULL;
         if (constant)
             found.large_weights += constant->count >= LARGE_WEIGHT;
         else if (operand && half_behind(operand))
@@ -151,10 +154,10 @@ static census take_census(conversion *c, const optp_node *node)
 
 static bool should_convert(const optp_node *node, census found)
 {
-    if (found.quantized)
+    if (found.is_blocked)
         return false;
     if (is_among(node, products, OPTP_COUNT(products)))
-        return found.halves || found.others || found.large_weights;
+        return found.halves || found.large_weights || (found.others && found.weights);
     if (found.counts || found.others)
         return false;
     if (!found.halves)
@@ -216,11 +219,13 @@ static bool convert(conversion *c, optp_node *node)
     return true;
 }
 
-// Pixels and samples come as narrow integers, and are no counts.
+// Embeddings are no counts, nor are pixels and samples, which come as narrow integers.
 static bool makes_counts(const optp_node *node, census found)
 {
     optp_dtype source = optp_value_type(optp_node_operand(node, 0))->dtype;
-    return !found.halves && !found.others && !optp_node_region_count(node) &&
+    if (found.weights && optp_node_is(node, "Gather"))
+        return false;
+    return !found.halves && !found.others && !found.is_blocked && !optp_node_region_count(node) &&
            !(optp_node_is(node, "Cast") && source != OPTP_INT32 && source != OPTP_INT64);
 }
 
