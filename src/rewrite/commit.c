@@ -115,21 +115,21 @@ static bool will_reach(const optp_value *value, const optp_node *reader)
     return reader && !producer->erased && !optp_node_precedes(reader, producer->next);
 }
 
-static bool reaches_every_use(const replacement *r)
+static bool reaches_every_use(const plan *plan, const replacement *r)
 {
     if (!r->new_value || r->use)
         return !r->new_value || will_reach(r->new_value, r->use->node);
     if (r->old_value->producer && will_reach(r->new_value, r->old_value->producer))
         return true;
     for (const optp_use *use = r->old_value->first_use; use; use = use->next)
-        if (!will_reach(r->new_value, use->node))
+        if (use->node->doom_stamp != plan->stamp && !will_reach(r->new_value, use->node))
             return false;
     return true;
 }
 
-static const char *replacement_fault(const replacement *r)
+static const char *replacement_fault(const plan *plan, const replacement *r)
 {
-    if (!reaches_every_use(r))
+    if (!reaches_every_use(plan, r))
         return "a replacement is not defined where it would be read";
     if (!r->use &&
         optp_type_contradicts(optp_value_type(r->old_value), optp_value_type(r->new_value)))
@@ -207,7 +207,7 @@ static const char *plan_fault(plan *plan, int64_t growth)
             return optp_format(rw->scratch, "%s has another user", node->op->name);
     }
     for (int i = 0; !fault && i < edits->replacement_count; i++)
-        fault = replacement_fault(&edits->replacements[i]);
+        fault = replacement_fault(plan, &edits->replacements[i]);
     for (int i = 0; !fault && i < plan->added.count; i++)
         fault = added_fault(plan, plan->added.items[i]);
     for (int i = 0; !fault && i < plan->dying.count; i++)
