@@ -60,6 +60,14 @@ OPTP_API unsigned optp_reduced_axes(const optp_node *node);
 // Whether `statistic` is proved to have the shape of `x`, but for length 1 on these axes.
 OPTP_API bool optp_lines_up(const optp_value *statistic, const optp_value *x, unsigned axes);
 
+// Whether it is the Add of two [batch, sequence, width] tensors of one shape, with a fixed width.
+OPTP_API bool optp_is_residual_sum(const optp_value *value);
+
+// Replaces such a sum, and `result`, which is its norm, with ONNX Runtime's op for both, and
+// commits. The norm has the names `scale`, `epsilon` and, if it is centered, `bias`.
+OPTP_API bool optp_emit_skip_norm(optp_rewriter *rw, optp_value *sum, optp_value *result,
+                                  bool is_centered);
+
 // Replaces `result`, which the root leads to, with a term, and commits. The root must fall unused,
 // and staging must have begun with optp_insert_before at the producer of `result`.
 OPTP_API bool optp_emit_for(optp_rewriter *rw, optp_value *result, const char *term);

@@ -175,7 +175,7 @@ static bool read_variance(norm *n, optp_value *value)
 // A way to run the norm: on x with its normalized axes last.
 typedef struct {
     const char *op;
-    bool is_instance;
+    bool is_instance, is_skip;
     int rank, kept; // axes in all, and those not normalized
     int64_t perm[OPTP_MAX_RANK];
     unsigned weight_axes; // those of x that the scale and the bias run along
@@ -240,12 +240,14 @@ static fusion layer_fusion(const norm *n)
             f.perm[next++] = i;
 
     // Two Transposes cost more time than RMSNormalization saves.
-    if (n->is_centered)
-        f.op = "LayerNormalization";
-    else if (optp_is_identity_perm(f.rank, f.perm))
-        f.op = optp_can_emit(n->rw, "RMSNormalization", OPTP_UNDEFINED)
-                   ? "RMSNormalization"
-                   : "SimplifiedLayerNormalization";
+    bool is_in_order = optp_is_identity_perm(f.rank, f.perm);
+    f.op = n->is_centered ? "LayerNormalization" : is_in_order ? "RMSNormalization" : NULL;
+    // In an opset without the op, ONNX Runtime has one for the norm of a residual sum.
+    f.is_skip = is_in_order && f.kept == 2 && !optp_can_emit(n->rw, f.op, OPTP_UNDEFINED) &&
+                optp_is_residual_sum(n->x);
+    if (f.is_skip)
+        f.op = n->is_centered ? "com.microsoft.SkipLayerNormalization"
+                              : "com.microsoft.SkipSimplifiedLayerNormalization";
     return f;
 }
 
@@ -268,6 +270,7 @@ static fusion choose_fusion(const norm *n)
         return layer;
     instance.op = "InstanceNormalization";
     instance.is_instance = true;
+    instance.is_skip = false;
     instance.weight_axes = 1U << instance.perm[1];
     // Without weights by channel, a norm over one axis is a layer's, which runtimes fuse
     // themselves.
@@ -295,38 +298,64 @@ static optp_value *build_weight(const norm *n, const fusion *f, const optp_term 
     return optp_rank(weight->factor) == rank ? weight->factor : optp_build(rw, "Reshape(w, dims)");
 }
 
-static bool emit_fusion(const norm *n, fusion *f)
+// The op needs a scale even where the model has none. Equal ones are merged later, so only the
+// first of each size counts as growth.
+static void allow_unit_scale(optp_rewriter *rw, const optp_value *scale)
+{
+    enum { MAX_BYTES = 128 << 10 };
+    if (!optp_is_all(scale, 1))
+        return;
+    size_t size = (size_t)optp_value_constant(scale)->count * sizeof(float);
+    double *total = optp_run_counter(rw, "unit scales");
+    double *uses = optp_run_counter(rw, optp_format(optp_scratch(rw), "unit scales of %zu", size));
+    if (*uses == 0 && *total + (double)size > MAX_BYTES)
+        return;
+    if ((*uses)++ == 0)
+        *total += (double)size;
+    optp_allow_growth(rw);
+}
+
+// Stages the op on x, with the axes moved there and back.
+static optp_value *build_norm(const norm *n, const fusion *f)
 {
     optp_rewriter *rw = n->rw;
-    optp_dtype dtype = optp_value_type(f->result)->dtype;
-    if (dtype == OPTP_DOUBLE || !optp_is_float(n->x) ||
-        !optp_dtype_holds(dtype, optp_value_type(n->x)->dtype))
-        return optp_decline(rw, "the op would compute with less precision");
-    optp_insert_before(rw, optp_value_producer(f->result));
-    optp_let(rw, "x", n->x);
-    optp_let_int(rw, "dtype", dtype);
-    if (dtype != optp_value_type(n->x)->dtype)
-        optp_let(rw, "x", optp_build(rw, "Cast(x, to=dtype)"));
-
     int64_t back[OPTP_MAX_RANK];
     for (int i = 0; i < f->rank; i++)
         back[f->perm[i]] = i;
     optp_let_ints(rw, "perm", f->rank, f->perm);
     optp_let_ints(rw, "back", f->rank, back);
-    bool is_in_order = optp_is_identity_perm(f->rank, f->perm);
-    if (!is_in_order)
-        optp_let(rw, "x", optp_build(rw, "Transpose(x, perm=perm)"));
-
-    optp_let(rw, "scale", build_weight(n, f, &f->scale));
-    optp_let(rw, "bias", build_weight(n, f, &f->bias));
-    if (f->is_instance && f->bias.coefficient == 0)
-        optp_let(rw, "bias", optp_build(rw, "Expand(0.0, dims)"));
     optp_let_int(rw, "axis", f->kept - f->rank);
-    optp_let_float(rw, "epsilon", n->epsilon);
+    bool is_in_order = optp_is_identity_perm(f->rank, f->perm);
+    optp_let(rw, "x", optp_build(rw, is_in_order ? "x" : "Transpose(x, perm=perm)"));
     optp_let(rw, "y",
              optp_build(rw, optp_format(optp_scratch(rw), "%s(x, scale, bias, epsilon=epsilon%s)",
                                         f->op, f->is_instance ? "" : ", axis=axis")));
-    return optp_emit_for(rw, f->result, is_in_order ? "y" : "Transpose(y, perm=back)");
+    return optp_build(rw, is_in_order ? "y" : "Transpose(y, perm=back)");
+}
+
+static bool emit_fusion(const norm *n, const fusion *f)
+{
+    optp_rewriter *rw = n->rw;
+    optp_dtype dtype = optp_value_type(f->result)->dtype, own = optp_value_type(n->x)->dtype;
+    if (dtype == OPTP_DOUBLE || !optp_is_float(n->x) || !optp_dtype_holds(dtype, own))
+        return optp_decline(rw, "the op would compute with less precision");
+    optp_insert_before(rw, optp_value_producer(f->result));
+    optp_value *scale = build_weight(n, f, &f->scale);
+    if (!f->scale.factor && f->bias.coefficient == 0)
+        allow_unit_scale(rw, scale);
+    optp_let(rw, "scale", scale);
+    optp_let(rw, "bias", build_weight(n, f, &f->bias));
+    if (f->is_instance && f->bias.coefficient == 0)
+        optp_let(rw, "bias", optp_build(rw, "Expand(0.0, dims)"));
+    optp_let_float(rw, "epsilon", n->epsilon);
+    if (f->is_skip)
+        return optp_emit_skip_norm(rw, n->x, f->result, n->is_centered);
+
+    optp_let(rw, "x", n->x);
+    optp_let_int(rw, "dtype", dtype);
+    optp_let(rw, "x", optp_build(rw, dtype == own ? "x" : "Cast(x, to=dtype)"));
+    optp_let(rw, "y", build_norm(n, f));
+    return optp_emit_for(rw, f->result, "y");
 }
 
 OPTP_RULE(fuse_norm, "Sqrt(variance) | Pow(variance, 0.5) | inverse:Pow(variance, -0.5)", variance,

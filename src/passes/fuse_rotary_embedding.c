@@ -125,16 +125,31 @@ static bool are_equal_lanes(optp_lane a, optp_lane b)
     return false;
 }
 
+// The table may carry the signs, as a factor of 1 or -1 for each lane.
+static optp_lane before_signs(optp_lane entry)
+{
+    const optp_node *mul = optp_value_producer(entry.value);
+    const optp_tensor *signs =
+        optp_node_is(mul, "Mul") ? optp_value_constant(optp_node_operand(mul, 1)) : NULL;
+    if (!signs || signs->rank != 1 || signs->count != entry.width)
+        return entry;
+    double sign = optp_float_at(signs, entry.index);
+    if (sign != 1 && sign != -1)
+        return entry;
+    return (optp_lane){optp_node_operand(mul, 0), entry.width, entry.index, sign < 0};
+}
+
 // Whether the product is lane `index` of x, with that sign, times the table's entry for a pair.
 // The first two pairs say where the table's entries are.
 static bool is_product(const rotation *r, const product *p, int64_t index, bool is_negated,
                        table *t, int64_t pair)
 {
     for (int i = 0; i < 2; i++) {
-        optp_lane data = p->factors[i], entry = p->factors[!i];
+        optp_lane data = p->factors[i], entry = before_signs(p->factors[!i]);
         if (!optp_type_same_shape(optp_value_type(data.value), optp_value_type(p->value)) ||
-            !is_lane_of_x(r, data, index, is_negated != p->is_negated))
+            !is_lane_of_x(r, data, index, is_negated ^ p->is_negated ^ entry.is_negated))
             continue;
+        entry.is_negated = false;
         int offset = optp_rank(p->value) - optp_rank(entry.value);
         int row = optp_row_axis(entry.value, entry.width);
         if (row < 0 || row + offset != r->lead)
@@ -269,6 +284,14 @@ static const char *rotation_term(optp_rewriter *rw, const rotation *r)
            "(x, Reshape(ids, Gather(Shape(cos), [0,1])), rows, Flatten(sin, axis=2)";
 }
 
+static void let_unless_zero(optp_rewriter *rw, const char *name, int64_t number)
+{
+    if (number)
+        optp_let_int(rw, name, number);
+    else
+        optp_let(rw, name, NULL);
+}
+
 static bool emit_rotation(optp_rewriter *rw, const rotation *r)
 {
     int sequence = r->lead == 3 && is_sequence_axis(r, 2) ? 2 : 1;
@@ -289,9 +312,9 @@ static bool emit_rotation(optp_rewriter *rw, const rotation *r)
     optp_let(rw, "sin", build_table(rw, r, &r->sin, sequence));
     optp_let(rw, "cos", cos);
     optp_let(rw, "x", x);
-    optp_let_int(rw, "heads", sequence == 1 || is_partial ? heads.offset : 0);
-    optp_let_int(rw, "rotated", is_partial ? r->rotated : 0);
-    optp_let_int(rw, "interleaved", r->is_interleaved);
+    let_unless_zero(rw, "heads", sequence == 1 || is_partial ? heads.offset : 0);
+    let_unless_zero(rw, "rotated", is_partial ? r->rotated : 0);
+    let_unless_zero(rw, "interleaved", r->is_interleaved);
     optp_value *y = optp_build(
         rw,
         optp_format(optp_scratch(rw),
@@ -300,71 +323,56 @@ static bool emit_rotation(optp_rewriter *rw, const rotation *r)
     return y && optp_emit_reshaped(rw, y);
 }
 
-// A rewrite pays only if the products go.
-static void erase_products(optp_rewriter *rw, const product products[2])
+// Whether `y` is proved to be a rotation. If so, `products` are those of its first lane.
+static bool read_rotation(optp_value *y, rotation *r, product products[2])
 {
-    for (int i = 0; i < 2; i++)
-        optp_erase(rw, optp_value_producer(products[i].value));
+    int rank = optp_rank(y);
+    if (rank < 3)
+        return false;
+    *r = (rotation){.y = y, .lead = rank == 3 ? 2 : 3};
+    optp_dim width = optp_dim_product(optp_value_type(y)->dims + r->lead, rank - r->lead);
+    r->width = width.offset;
+    if (!optp_dim_is_constant(width) || r->width < 4 || r->width > MAX_HEAD_SIZE ||
+        !read_products(r, 0, products))
+        return false;
+    for (int i = 0; i < 4; i++)
+        if (find_rotation(r, products[i / 2].factors[i % 2]))
+            return true;
+    return false;
+}
+
+// Whether lanes that do not turn are joined to `y`, so that one op can take the whole head.
+static bool is_part_of_rotation(const optp_value *y)
+{
+    const optp_node *user = optp_value_sole_user(y);
+    if (optp_node_is(user, "Reshape"))
+        user = optp_value_sole_user(optp_node_result(user, 0));
+    rotation whole;
+    product products[2];
+    return optp_node_is(user, "Concat") && optp_node_region(user) == optp_value_region(y) &&
+           read_rotation(optp_node_result(user, 0), &whole, products);
 }
 
 OPTP_RULE(fuse_rotation, "Add|Concat(_, _, ...)", root)
 {
-    int rank = optp_rank(m.root);
-    optp_dtype dtype = optp_value_type(m.root)->dtype;
-    if (rank < 3 || !optp_is_float(m.root) ||
-        !(optp_can_emit(rw, "RotaryEmbedding", dtype) || optp_can_emit(rw, VENDOR_OP, dtype)))
-        return false;
-    rotation r = {.y = m.root, .lead = rank == 3 ? 2 : 3};
-    optp_dim width = optp_dim_product(optp_value_type(r.y)->dims + r.lead, rank - r.lead);
-    r.width = width.offset;
-    product p[2];
-    if (!optp_dim_is_constant(width) || r.width < 4 || r.width > MAX_HEAD_SIZE ||
-        !read_products(&r, 0, p))
-        return false;
-    for (int i = 0; i < 4; i++) {
-        if (find_rotation(&r, p[i / 2].factors[i % 2])) {
-            erase_products(rw, p);
-            return emit_rotation(rw, &r);
-        }
-    }
-    return optp_decline(rw, "the products are not proved to turn pairs of lanes by one angle each");
-}
-
-// Widening a fused rotation
-
-#define ROTATED "turned = RotaryEmbedding|" VENDOR_OP
-
-OPTP_RULE(fuse_partial_rotation,
-          ROTATED "(part, _, _, _?, interleaved=_, num_heads=_); Concat(turned, rest, axis=_)",
-          part, rest, root)
-{
-    optp_dim width = optp_length(m.root, 3), heads = optp_length(m.root, 1);
-    optp_dim rotated = optp_length(m.part, 3);
-    if (optp_rank(m.root) != 4 || optp_axis_of(optp_root(rw)) != 3 ||
-        !optp_dim_is_constant(width) || !optp_dim_is_constant(heads) ||
-        !optp_dim_is_constant(rotated) || width.offset > MAX_HEAD_SIZE)
-        return optp_decline(rw, "it does not join the lanes of a fixed number of heads");
-    optp_lane first = {m.part, rotated.offset, 0};
-    rotation r = {.y = m.root, .lead = 3, .width = width.offset};
-    if (!optp_lane_step(&first) || !has_rows(&r, first.value, r.width) ||
-        optp_rank(first.value) != 4)
-        return optp_decline(rw, "the rotated part is not cut from a whole head");
-    r.x = first.value;
-    for (int64_t i = 0; i < r.width; i++) {
-        optp_lane lane = i < rotated.offset ? (optp_lane){m.part, rotated.offset, i}
-                                            : (optp_lane){m.root, r.width, i};
-        if (!is_lane_of_x(&r, lane, i, false))
-            return optp_decline(rw, "the parts are not one head in its order");
-    }
-    optp_let(rw, "x", r.x);
-    optp_let_int(rw, "heads", heads.offset);
-    optp_let_int(rw, "rotated", rotated.offset);
-    return optp_emit(rw, "turned(x, num_heads=heads, rotary_embedding_dim=rotated, ...turned)");
+    rotation r;
+    product products[2];
+    if (!optp_can_emit(rw, "RotaryEmbedding", OPTP_UNDEFINED) &&
+        !optp_can_emit(rw, VENDOR_OP, OPTP_UNDEFINED))
+        return optp_decline(rw, "the opset or the target has no RotaryEmbedding");
+    if (!optp_is_float(m.root) || !read_rotation(m.root, &r, products))
+        return optp_decline(rw, "it is not proved to turn pairs of lanes by one angle each");
+    if (is_part_of_rotation(m.root))
+        return optp_decline(rw, "it is fused with the rest of its head");
+    for (int i = 0; i < 2; i++)
+        optp_erase(rw, optp_value_producer(products[i].value));
+    return emit_rotation(rw, &r);
 }
 
 // Rotating the projection itself leaves the split into heads next to the attention that absorbs it.
 OPTP_RULE(rotate_before_heads,
-          "heads = Reshape(x, _, ...);" ROTATED "(Transpose(heads, perm=[0,2,1,3]), ...); turned",
+          "heads = Reshape(x, _, ...);"
+          "turned = RotaryEmbedding|" VENDOR_OP "(Transpose(heads, perm=[0,2,1,3]), ...); turned",
           x, heads)
 {
     optp_dim count = optp_length(m.heads, 2);
@@ -381,4 +389,4 @@ OPTP_PASS(fuse_rotary_embedding, .name = "fuse-rotary-embedding", .version = 1,
           .description = "Fuses RotaryEmbedding: by halves or interleaved, whole or partial.",
           .ops = OPTP_LANE_OPS ", Add 7-14, Sub 7-14, Mul 7-14, Reshape 5-25, Transpose 1-25,"
                                "RotaryEmbedding 23, " VENDOR_OP " 1",
-          .rules = OPTP_RULES(&fuse_rotation, &fuse_partial_rotation, &rotate_before_heads));
+          .rules = OPTP_RULES(&fuse_rotation, &rotate_before_heads));

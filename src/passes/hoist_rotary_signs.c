@@ -12,7 +12,8 @@ static bool is_short(optp_dim length)
 OPTP_RULE(hoist_sign, "Mul(turned:Concat(Neg(high), low, axis=axis), sines)", turned, high, low,
           axis, sines)
 {
-    if (optp_can_emit(rw, "RotaryEmbedding", OPTP_UNDEFINED))
+    if (optp_can_emit(rw, "RotaryEmbedding", OPTP_UNDEFINED) ||
+        optp_can_emit(rw, "com.microsoft.RotaryEmbedding", OPTP_UNDEFINED))
         return optp_decline(rw, "the whole embedding may become one op");
     optp_dim negated = optp_length(m.high, -1), kept = optp_length(m.low, -1);
     if (!optp_is_all(m.axis, -1) && !optp_is_all(m.axis, optp_rank(m.turned) - 1))

@@ -276,6 +276,35 @@ bool optp_lines_up(const optp_value *statistic, const optp_value *x, unsigned ax
     return true;
 }
 
+bool optp_is_residual_sum(const optp_value *value)
+{
+    const optp_node *add = optp_value_producer(value);
+    return optp_node_is(add, "Add") && optp_rank(value) == 3 &&
+           optp_dim_is_constant(optp_length(value, -1)) &&
+           optp_type_same_shape(optp_value_type(optp_node_operand(add, 0)),
+                                optp_value_type(optp_node_operand(add, 1)));
+}
+
+bool optp_emit_skip_norm(optp_rewriter *rw, optp_value *sum, optp_value *result, bool is_centered)
+{
+    optp_node *add = optp_value_producer(sum);
+    if (optp_node_region(add) != optp_value_region(result))
+        return optp_decline(rw, "the sum is made outside the norm's region");
+    optp_insert_before(rw, add);
+    optp_let(rw, "x", optp_node_operand(add, 0));
+    optp_let(rw, "skip", optp_node_operand(add, 1));
+    const optp_node *fused = optp_build_node(
+        rw,
+        is_centered
+            ? "com.microsoft.SkipLayerNormalization(x, skip, scale, bias, epsilon=epsilon)"
+            : "com.microsoft.SkipSimplifiedLayerNormalization(x, skip, scale, epsilon=epsilon)",
+        4);
+    optp_replace(rw, result, optp_node_result(fused, 0));
+    optp_replace(rw, sum, optp_node_result(fused, 3));
+    optp_erase(rw, optp_root(rw));
+    return optp_commit(rw);
+}
+
 bool optp_emit_for(optp_rewriter *rw, optp_value *result, const char *term)
 {
     optp_replace(rw, result, optp_build(rw, term));
