@@ -57,7 +57,7 @@ def sample_graph(schema: OpSchema, dtype: str, rank: int) -> onnx.GraphProto:
     if schema.name == "GroupNormalization":
         inputs[1:] = [helper.make_tensor_value_info(each.name, TYPE_ORDER.index(dtype), ["d1"]) for each in inputs[1:]]
     outputs = [f"out_{port.name}" for port in schema.outputs if port.option != Option.Optional]
-    required = {name: 1 for name, each in schema.attributes.items() if each.required}
+    required: dict[str, Any] = {name: 1 for name, each in schema.attributes.items() if each.required}
     node = helper.make_node(schema.name, [each.name for each in inputs], outputs, domain=schema.domain, **required)
     return helper.make_graph([node], "sample", inputs, [helper.make_empty_tensor_value_info(out) for out in outputs])
 

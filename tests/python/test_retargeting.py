@@ -11,11 +11,12 @@ from command import ROOT, run_optpipe
 from conformance import RANDOM, all_cases, as_array
 
 NEWEST_THAT_LOADS = 28
-LOWERED = set(
-    """Attention BatchNormalization Celu DepthToSpace Elu Gelu GroupNormalization HardSigmoid HardSwish
+COMPOSITES = """
+    Attention BatchNormalization Celu DepthToSpace Elu Gelu GroupNormalization HardSigmoid HardSwish
     InstanceNormalization LayerNormalization LeakyRelu LogSoftmax LpNormalization Mish PRelu RMSNormalization
-    RotaryEmbedding Selu Softmax Softplus Softsign SpaceToDepth SwiGLU Swish ThresholdedRelu""".split()
-)
+    RotaryEmbedding Selu Softmax Softplus Softsign SpaceToDepth SwiGLU Swish ThresholdedRelu
+"""
+LOWERED = set(COMPOSITES.split())
 
 
 def single_op_cases():

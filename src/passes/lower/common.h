@@ -8,6 +8,8 @@
 static inline bool target_lacks_root(optp_rewriter *rw)
 {
     optp_allow_growth(rw);
+    if (optp_model_opset(optp_rewriter_model(rw), "") < 7)
+        return optp_decline(rw, "before opset 7, ops do not broadcast as the formulas need");
     return !optp_target_runs(rw, optp_root(rw)) || optp_decline(rw, "the target has the op");
 }
 

@@ -1,5 +1,5 @@
 // Lowering activations, and other ops that one formula replaces. Where an op has several rules, the
-// first whose ops the target has is taken.
+// first whose ops the target has is taken. Min and Max broadcast only from version 8 on.
 #include "common.h"
 
 // Activations
@@ -11,7 +11,7 @@
     "Mul(Mul(" x ", 0.5), Add(Tanh(inner), 1))"
 
 // Exp never sees a positive number, so it cannot overflow.
-#define SOFTPLUS "Add(Max(x, 0), Log(Add(Exp(Neg(Abs(x))), 1)))"
+#define SOFTPLUS "Add(Max@8(x, 0), Log(Add(Exp(Neg(Abs(x))), 1)))"
 
 LOWERING(lower_gelu, "Gelu|com.microsoft.Gelu(x)", GELU("x"))
 LOWERING(lower_tanh_gelu, "Gelu(x, approximate='tanh') | com.microsoft.FastGelu(x)", TANH_GELU("x"))
@@ -27,11 +27,11 @@ LOWERING(lower_sigmoid, "Sigmoid(x)", "Div(1, Add(Exp(Neg(x)), 1))")
 
 LOWERING(lower_hard_swish, "HardSwish(x)", "Mul(x, HardSigmoid(x, alpha=0.16666666666666666))")
 LOWERING(lower_hard_swish_to_clip, "HardSwish(x)", "Div(Mul(x, Clip(Add(x, 3), min=0, max=6)), 6)")
-LOWERING(lower_hard_swish_fully, "HardSwish(x)", "Div(Mul(x, Min(Max(Add(x, 3), 0), 6)), 6)")
+LOWERING(lower_hard_swish_fully, "HardSwish(x)", "Div(Mul(x, Min@8(Max@8(Add(x, 3), 0), 6)), 6)")
 LOWERING(lower_hard_sigmoid, "HardSigmoid(x, alpha=a, beta=b)",
          "Clip(Add(Mul(x, a), b), min=0, max=1)")
 LOWERING(lower_hard_sigmoid_fully, "HardSigmoid(x, alpha=a, beta=b)",
-         "Min(Max(Add(Mul(x, a), b), 0), 1)")
+         "Min@8(Max@8(Add(Mul(x, a), b), 0), 1)")
 
 LOWERING(lower_prelu, "PRelu(x, a) | LeakyRelu(x, alpha=a)", "Where(Less(x, 0), Mul(x, a), x)")
 LOWERING(lower_prelu_to_relu, "PRelu(x, a) | LeakyRelu(x, alpha=a)",
@@ -41,7 +41,7 @@ LOWERING(lower_celu, "Celu(x, alpha=a)", "Where(Less(x, 0), Mul(Sub(Exp(Div(x, a
 LOWERING(lower_selu, "Selu(x, alpha=a, gamma=g)",
          "Mul(Where(Less(x, 0), Mul(Sub(Exp(x), 1), a), x), g)")
 LOWERING(lower_thresholded_relu, "ThresholdedRelu(x, alpha=a)", "Where(Greater(x, a), x, 0)")
-LOWERING(lower_relu, "Relu(x)", "Max(x, 0)")
+LOWERING(lower_relu, "Relu(x)", "Max@8(x, 0)")
 
 // Arithmetic and logic
 
@@ -57,8 +57,8 @@ OPTP_RULE(lower_clip, "Clip(x, min=low?, max=high?)", low, high)
     if (!target_lacks_root(rw))
         return false;
     if (m.low)
-        optp_let(rw, "x", optp_build(rw, "Max(x, low)"));
-    return optp_emit(rw, m.high ? "Min(x, high)" : "x");
+        optp_let(rw, "x", optp_build(rw, "Max@8(x, low)"));
+    return optp_emit(rw, m.high ? "Min@8(x, high)" : "x");
 }
 
 OPTP_RULE(lower_gemm, "Gemm(a, b, c?, alpha=alpha, beta=beta, transA=_, transB=_)", a, c, alpha,
