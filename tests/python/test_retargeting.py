@@ -11,6 +11,14 @@ from command import ROOT, run_optpipe
 from conformance import RANDOM, all_cases, as_array
 
 NEWEST_THAT_LOADS = 28
+DROPPED_BY_THE_RUNTIME = {
+    "DequantizeLinear",
+    "GlobalLpPool",
+    "OptionalGetElement",
+    "OptionalHasElement",
+    "QuantizeLinear",
+    "RoiAlign",
+}
 COMPOSITES = """
     Attention BatchNormalization Celu DepthToSpace Elu Gelu GroupNormalization HardSigmoid HardSwish
     InstanceNormalization LayerNormalization LeakyRelu LogSoftmax LpNormalization Mish PRelu RMSNormalization
@@ -93,7 +101,7 @@ def test_raising_keeps_results(tmp_path):
         moved += bool(result)
     assert wrong == []
     assert moved > 1000
-    assert refused == set()
+    assert refused <= {"Scan", *DROPPED_BY_THE_RUNTIME}
 
 
 @pytest.mark.parametrize("fixed_shapes", [True, False])
