@@ -27,6 +27,9 @@ OPTP_API optp_region *optp_model_graph(const optp_model *model);
 // The version that the model imports of a domain, or 0. The standard domain is "".
 OPTP_API int optp_model_opset(const optp_model *model, const char *domain);
 
+// Whether it is made of TFLite's ops, such as "tfl.CONV_2D", and not of ONNX's.
+OPTP_API bool optp_model_is_tflite(const optp_model *model);
+
 // Every node at every depth, each before the nodes in its regions; function bodies are left out.
 // The current node may be erased along the way.
 OPTP_API optp_node *optp_model_first_node(const optp_model *model);
@@ -163,8 +166,13 @@ OPTP_API bool optp_value_is_input(const optp_value *value);
 OPTP_API const optp_region *optp_weight_scope(const optp_value *weight);
 
 // The tensor of a weight or of a Constant node. NULL for all else: for NULL, for a weight that the
-// caller may override, and for one that cannot be read as plain elements.
+// caller may override, and for one that is quantized or cannot be read as plain elements.
 OPTP_API const optp_tensor *optp_value_constant(const optp_value *value);
+
+// In TFLite, a value may carry quantization parameters, which say what its elements stand for.
+// Two values without any have the same. NULL has none.
+OPTP_API bool optp_is_quantized(const optp_value *value);
+OPTP_API bool optp_same_quantization(const optp_value *a, const optp_value *b);
 
 // What has been inferred. Never NULL, but it may say nothing. It lasts until the end of the pass.
 OPTP_API const optp_type *optp_value_type(const optp_value *value);

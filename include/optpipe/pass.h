@@ -17,6 +17,8 @@ typedef struct {
 typedef enum {
     OPTP_IGNORES_TYPES = 1 << 0,      // never asks for a type, so none need be inferred for it
     OPTP_REWRITES_QUANTIZED = 1 << 1, // may rebuild the nodes of a quantized unit
+    OPTP_MATCHES_QUANTIZED = 1 << 8,  // may match and make TFLite nodes on quantized values
+    OPTP_ANY_FORMAT = 1 << 9,         // also runs on TFLite models, though `ops` names only ONNX's
 } optp_pass_flag;
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
 
     // The ops that it depends on, each with the closed range of checkpoints that it was written
     // for: "Conv 1-22, BatchNormalization 7-15". An op that is not named is treated by its traits.
+    // A list that starts with a "tfl." op is for TFLite models alone, and one without any for ONNX.
     const char *ops;
 
     const optp_rule *const *rules;  // tried in order; see OPTP_RULES

@@ -23,6 +23,7 @@ struct optp_context {
     void *progress_user;
 
     registry ops, domains, formats, passes, pipelines, targets;
+    bool (*register_late_ops)(optp_context *context); // NULL once it has been called
     int assumed_opset;
     const struct optp_target *default_target; // NULL until it is needed
     optp_map *parsed_terms;                   // rule notation, by its text

@@ -12,6 +12,7 @@ static bool register_builtins(optp_context *context)
     register_vendor_checkpoints(context);
     for (const behaviour_table *const *family = builtin_families; *family; family++)
         optp_register_behaviours(context, (*family)->behaviours, (*family)->count);
+    context->register_late_ops = register_tflite_ops;
     register_formats(context);
     for (const optp_pass_def *const *pass = builtin_passes; *pass; pass++)
         optp_register_pass(context, *pass);

@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "formats/onnx/onnx.h"
 #include "formats/text/text.h"
+#include "formats/tflite/tflite.h"
 
 static const struct format *const builtin_formats[] = {
     &onnx_format,
     &text_format,
+    &tflite_format,
 };
 
 void register_formats(optp_context *context)

@@ -23,6 +23,12 @@ typedef struct {
     const char *name;
     const optp_type *declared;
     optp_text extras;
+
+    // The rest is TFLite's.
+    optp_text quantization; // encoded; equal bytes mean equal parameters
+    bool is_sealed;         // a weight that is no constant: quantized, sparse or just bytes
+    bool is_variable;       // ops change it in place
+    bool is_fixed;          // an input that the user has promised not to resize
 } value_label;
 
 struct optp_value {
@@ -67,6 +73,7 @@ struct optp_node {
     uint64_t order; // rises along the region
     const char *name;
     optp_text extras;
+    bool is_rewritten; // a rewrite made it, so its op's version may be too low for it
 };
 
 struct optp_region {
@@ -130,6 +137,9 @@ struct optp_model {
     // Until a pass has run or the interface has changed, a writer keeps the file's order and names.
     bool touched;
     bool inputs_overridden; // so shapes that the file declares elsewhere no longer count
+
+    // Why neither passes nor new input shapes may change it, or NULL.
+    const char *frozen_because;
 
     struct dim_table *dims;
     struct inference *inference;

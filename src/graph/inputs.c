@@ -65,6 +65,9 @@ static void forget_shape(optp_model *model, value_label *label)
 
 static void mark_overridden(optp_model *model)
 {
+    if (model->frozen_because)
+        fail(model->context, OPTP_BAD_CONFIG, "the model's shapes cannot be changed: %s",
+             model->frozen_because);
     dim_keep_first_facts(model, 0);
     model->touched = true;
     if (model->inputs_overridden)
@@ -128,6 +131,7 @@ bool optp_set_input_shape(optp_model *model, const char *input_name, int rank, c
     optp_type *type = optp_type_create(model->arena, old->dtype, rank, dims);
     type->notes = old->notes;
     input->declared = type;
+    input->is_fixed = true;
     for (int i = 0; i < old->rank; i++)
         if (optp_dim_is_unknown(dims[i]))
             ((optp_dim *)type->dims)[i] = old->dims[i];
@@ -154,15 +158,38 @@ static OPTP_NORETURN void fail_on_dim_name(const optp_region *graph, const char 
          suggest_name(scratch(context), name, &names));
 }
 
+// TFLite names no dims. The inputs' other lengths become promises too.
+static void set_batch(optp_region *graph, int64_t length)
+{
+    optp_model *model = graph->model;
+    mark_overridden(model);
+    for (int i = 0; i < graph->input_count; i++) {
+        value_label *input = &graph->inputs[i]->label;
+        input->is_fixed = true;
+        if (!has_shape(input) || !input->declared->rank)
+            continue;
+        optp_dim *batch = redeclare(model, input);
+        if (!is_fixed(*batch))
+            *batch = optp_dim_of(length);
+        else if (batch->offset != length)
+            optp_log(model->context, OPTP_LOG_NOTICE,
+                     "dim 0 of the input '%s' is not dynamic, and stays %" PRId64, input->name,
+                     batch->offset);
+    }
+}
+
 bool optp_set_named_dim(optp_model *model, const char *dim_name, int64_t length)
 {
     ENTER_API(model ? model->context : NULL, false);
     optp_region *graph = optp_model_graph(model);
     optp_dim named = dim_named(model, dim_name);
-    if (!is_dim_of_an_input(graph, named))
+    bool is_batch = optp_model_is_tflite(model) && same(dim_name, "batch");
+    if (!is_batch && !is_dim_of_an_input(graph, named))
         fail_on_dim_name(graph, dim_name);
     if (length < 0)
         fail(model->context, OPTP_BAD_CONFIG, "the dim '%s' cannot be negative", dim_name);
+    if (is_batch)
+        set_batch(graph, length);
     mark_overridden(model);
     for (int i = 0; i < graph->input_count; i++)
         replace_dim(model, &graph->inputs[i]->label, named, optp_dim_of(length));

@@ -64,6 +64,11 @@ int optp_model_opset(const optp_model *model, const char *domain)
     return imports_version(&model->imports, domain);
 }
 
+bool optp_model_is_tflite(const optp_model *model)
+{
+    return optp_model_opset(model, TFLITE_DOMAIN) && !optp_model_opset(model, "");
+}
+
 // Ops, and under opset -1 the functions, are kept by this key.
 static void **op_slot(optp_model *model, int opset, const char *domain, const char *type,
                       const char *overload)

@@ -178,7 +178,9 @@ bool optp_node_is_erased(const optp_node *node)
 
 bool optp_node_is(const optp_node *node, const char *op_name)
 {
-    return node && node->op->family && same(node->op->name, op_name);
+    const op_family *family = node ? node->op->family : NULL;
+    return family &&
+           (same(node->op->name, op_name) || (family->twin && same(family->twin->name, op_name)));
 }
 
 bool optp_node_has_trait(const optp_node *node, unsigned traits)

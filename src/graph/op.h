@@ -48,6 +48,7 @@ typedef struct op_family {
     int version_count;
     const optp_behaviour *behaviour;
     optp_list behaviour_changes;
+    const struct op_family *twin; // the ONNX op that it stands in for in rules, or NULL
 } op_family;
 
 struct optp_op {
@@ -66,6 +67,11 @@ struct optp_op {
     struct function *function; // the model's own definition of it, or NULL
 };
 
+#define TFLITE_DOMAIN "tfl"
+
+bool op_is_tflite(const optp_op *op);
+
+// Asking for an op of TFLITE_DOMAIN registers them all.
 op_family *op_family_find(const optp_context *context, const char *name);
 
 // Fails, suggesting the nearest name, if there is none.

@@ -2,8 +2,25 @@
 #include "base/text.h"
 #include "graph/op.h"
 
+bool op_is_tflite(const optp_op *op)
+{
+    return same(op->domain, TFLITE_DOMAIN);
+}
+
+// To a caller, they have been there all along.
+static void register_late_ops(const optp_context *context)
+{
+    optp_context *own = (optp_context *)context;
+    bool (*add_ops)(optp_context *) = own->register_late_ops;
+    own->register_late_ops = NULL;
+    if (add_ops)
+        add_ops(own);
+}
+
 op_family *op_family_find(const optp_context *context, const char *name)
 {
+    if (context->register_late_ops && !strncmp(name, TFLITE_DOMAIN ".", sizeof TFLITE_DOMAIN))
+        register_late_ops(context);
     return registry_find(&context->ops, name);
 }
 
@@ -124,6 +141,7 @@ unsigned optp_op_traits(const optp_op *op)
 
 const char *optp_registered_op(const optp_context *context, int index)
 {
+    register_late_ops(context);
     const optp_list *families = &context->ops.entries;
     return index < families->count ? ((const op_family *)families->items[index])->name : NULL;
 }

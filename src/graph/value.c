@@ -1,4 +1,6 @@
 // Values and their use lists.
+#include <string.h>
+
 #include "graph/graph.h"
 
 optp_value *value_create(optp_region *region, const char *name)
@@ -14,7 +16,13 @@ optp_value *value_create(optp_region *region, const char *name)
 void value_set_tensor(optp_value *value, const optp_tensor *tensor)
 {
     value->tensor = tensor;
-    if (!value->is_input)
+    // A weight without bytes is filled in at run time, under any shape.
+    const optp_type *declared = value->label.declared;
+    if (value->label.is_sealed && declared)
+        value->type =
+            optp_type_create(value->region->model->arena, declared->dtype,
+                             tensor->count ? declared->rank : OPTP_UNRANKED, declared->dims);
+    else if (!value->is_input)
         value->type = optp_type_of_tensor(value->region->model->arena, tensor);
 }
 
@@ -95,8 +103,22 @@ bool optp_value_is_input(const optp_value *value)
 
 const optp_tensor *optp_value_constant(const optp_value *value)
 {
-    bool constant = value && value->tensor && !value->is_input && !record_of(value->tensor)->opaque;
+    bool constant = value && value->tensor && !value->is_input && !value->label.is_sealed &&
+                    !record_of(value->tensor)->opaque;
     return constant ? value->tensor : NULL;
+}
+
+bool optp_is_quantized(const optp_value *value)
+{
+    return value && value->label.quantization.size;
+}
+
+bool optp_same_quantization(const optp_value *a, const optp_value *b)
+{
+    if (!optp_is_quantized(a) || !optp_is_quantized(b))
+        return optp_is_quantized(a) == optp_is_quantized(b);
+    optp_text left = a->label.quantization, right = b->label.quantization;
+    return left.size == right.size && !memcmp(left.bytes, right.bytes, left.size);
 }
 
 const optp_type *optp_value_type(const optp_value *value)

@@ -12,6 +12,7 @@ static inference *inference_of(optp_model *model)
 {
     if (!model->inference) {
         inference state = {model, optp_arena_create(model->arena)};
+        state.may_resize = optp_model_is_tflite(model);
         state.failed_trials = optp_map_create(model->arena);
         model->inference = arena_copy(model->arena, &state, sizeof state);
     }
@@ -117,6 +118,15 @@ static place place_of(const optp_node *node)
         root = root->owner->region;
     bool is_beside = root != optp_model_graph(state->model);
     return (place){state, NULL, LEVEL_GRAPH + is_beside + node->region->depth};
+}
+
+void infer_at_declared_sizes(optp_model *model)
+{
+    inference *state = inference_of(model);
+    bool may_resize = state->may_resize;
+    state->may_resize = false;
+    infer_model(model, true);
+    state->may_resize = may_resize;
 }
 
 bool infer_node(optp_node *node)

@@ -9,6 +9,9 @@
 // Bounds on the inputs' dims that earlier runs proved are kept, unless `forget_facts`.
 void infer_model(optp_model *model, bool forget_facts);
 
+// The same for a TFLite model whose inputs are not resized. Passes must not see these types.
+void infer_at_declared_sizes(optp_model *model);
+
 // Infers the results of one node, linked or not, from its operands' types as they stand. Learns no
 // facts. What a result's type already says is true, so it is only made more precise. Returns
 // whether any of them changed.

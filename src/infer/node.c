@@ -27,6 +27,9 @@ void infer_from_declared_inputs(const place *at, optp_region *region, bool shape
     for (int i = 0; i < region->input_count; i++) {
         optp_value *input = region->inputs[i];
         optp_type type = believed_type(at, input->label.declared, shapes);
+        for (int axis = 0; at->state->may_resize && !input->label.is_fixed && axis < type.rank;
+             axis++)
+            ((optp_dim *)type.dims)[axis] = optp_dim_unknown();
         if (type.kind == OPTP_TYPE_UNKNOWN && input->tensor)
             type = (optp_type){OPTP_TYPE_TENSOR, input->tensor->dtype, OPTP_UNRANKED};
         infer_input(at, input, &type);
@@ -75,7 +78,7 @@ static void fill_from_declaration(optp_call *call, int index, bool has_rule)
     if (has_rule && (stated->dtype != OPTP_UNDEFINED || stated->item))
         return;
     const place *at = call->place;
-    bool shapes = !has_rule && !at->state->model->inputs_overridden;
+    bool shapes = !has_rule && !at->state->model->inputs_overridden && !at->state->may_resize;
     optp_type declared = believed_type(at, declaration_of(call->node->results[index]), shapes);
     *stated = *merged_type(call->arena, stated, &declared);
 }

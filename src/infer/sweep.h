@@ -14,7 +14,8 @@ typedef struct inference {
     optp_map *names;     // what each name among the inputs' dims is worth; see declared.c
     int64_t nested_work; // how many more nodes of regions and function bodies may be visited
     const optp_node *last_rejected;
-    bool rejected; // a node that always runs cannot
+    bool may_resize; // the lengths that the file declares are only where a caller starts from
+    bool rejected;   // a node that always runs cannot
 
     // Symbols of the inputs that this sweep would have liked to know are not 0.
     optp_dim doubts[MAX_DOUBTS];

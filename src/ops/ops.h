@@ -21,4 +21,7 @@ void register_onnx_checkpoints(optp_context *context);
 // Checkpoints of the common ops of ONNX Runtime.
 void register_vendor_checkpoints(optp_context *context);
 
+// TFLite's builtins, with their behaviours.
+bool register_tflite_ops(optp_context *context);
+
 #endif

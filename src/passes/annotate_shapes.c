@@ -154,6 +154,9 @@ static void annotate_interface(annotator *a, optp_region *region)
 
 static void annotate_shapes(optp_rewriter *rw)
 {
+    // A TFLite file must have every shape, so its writer sees to them.
+    if (optp_model_is_tflite(optp_rewriter_model(rw)))
+        return;
     annotator a = {rw, optp_rewriter_model(rw), optp_map_create(optp_pass_arena(rw))};
     optp_model_infer_afresh(a.model);
     bool writes_inner = inner_declarations_fit(&a);

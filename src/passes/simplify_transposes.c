@@ -42,4 +42,5 @@ OPTP_PASS(simplify_transposes, .name = "simplify-transposes", .version = 1,
           .description = "Merges consecutive Transposes, and removes those that move no axis.",
           .ops = "Transpose 1-25",
           .rules = OPTP_RULES(&drop_double_reversal, &merge_transposes, &drop_identity_transpose,
-                              &spell_out_perm));
+                              &spell_out_perm),
+          .flags = OPTP_ANY_FORMAT | OPTP_MATCHES_QUANTIZED);

@@ -210,6 +210,8 @@ static void list_names(name_list *list, const registered_pass *pass)
     for (int i = 0; i < pass->rules.count; i++)
         optp_list_add(list->arena, &list->names,
                       ((const compiled_rule *)pass->rules.items[i])->def->name);
+    for (const optp_rule *const *rule = pass->def->rules; pass->is_waiting && rule && *rule; rule++)
+        optp_list_add(list->arena, &list->names, (*rule)->name);
 }
 
 static void list_names_of_step(optp_pass *pass, void *list)

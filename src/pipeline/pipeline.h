@@ -21,7 +21,13 @@ typedef struct {
     const optp_pass_def *def;
     op_constraints ops;
     optp_list rules; // of compiled_rule
+    bool is_waiting; // to be compiled, until a model needs it
 } registered_pass;
+
+void pass_compile(optp_context *context, registered_pass *pass);
+
+// Whether the pass is for the model's format.
+bool pass_suits_model(const optp_pass_def *def, const optp_model *model);
 
 struct optp_pass {
     optp_arena *arena;

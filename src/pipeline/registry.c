@@ -40,15 +40,21 @@ void pass_add_rule(optp_arena *arena, registered_pass *pass, const optp_rule *ru
     optp_list_add(arena, &pass->rules, compiled);
 }
 
-bool optp_register_pass(optp_context *context, const optp_pass_def *def)
+static bool is_for_tflite_alone(const optp_pass_def *def)
 {
-    ENTER_API(context, false);
-    if (!def->name || !*def->name || strchr(def->name, ',') || same(def->name, "repeat") ||
-        def->version < 1 || (!def->run && !def->rules))
-        fail(context, OPTP_BAD_CONFIG,
-             "a pass needs a name of its own, a version from 1 on, and rules or a function");
-    registered_pass *pass = OPTP_NEW(&context->arena, registered_pass, 1);
-    pass->def = def;
+    return def->ops && !strncmp(def->ops, TFLITE_DOMAIN ".", sizeof TFLITE_DOMAIN);
+}
+
+bool pass_suits_model(const optp_pass_def *def, const optp_model *model)
+{
+    if (!optp_model_is_tflite(model))
+        return !is_for_tflite_alone(def);
+    return !def->ops || def->flags & OPTP_ANY_FORMAT || strstr(def->ops, TFLITE_DOMAIN ".");
+}
+
+void pass_compile(optp_context *context, registered_pass *pass)
+{
+    const optp_pass_def *def = pass->def;
     set_error_subject(context, def->name);
     for (const char *at = def->ops; at && *at;)
         at = parse_op_range(context, at, APPEND(&context->arena, pass->ops.items, pass->ops.count));
@@ -57,6 +63,20 @@ bool optp_register_pass(optp_context *context, const optp_pass_def *def)
         pass_add_rule(&context->arena, pass, *rule);
     }
     set_error_subject(context, NULL);
+    pass->is_waiting = false;
+}
+
+bool optp_register_pass(optp_context *context, const optp_pass_def *def)
+{
+    ENTER_API(context, false);
+    if (!def->name || !*def->name || strchr(def->name, ',') || same(def->name, "repeat") ||
+        def->version < 1 || (!def->run && !def->rules))
+        fail(context, OPTP_BAD_CONFIG,
+             "a pass needs a name of its own, a version from 1 on, and rules or a function");
+    registered_pass *pass = OPTP_NEW(&context->arena, registered_pass, 1);
+    *pass = (registered_pass){def, .is_waiting = is_for_tflite_alone(def)};
+    if (!pass->is_waiting)
+        pass_compile(context, pass);
     registry_add(context, &context->passes, "pass", def->name, pass);
     return true;
 }

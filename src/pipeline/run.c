@@ -19,8 +19,13 @@ typedef struct {
 
 static void activate(optp_pass *pass, void *user)
 {
-    const optp_pipeline *pipeline = user;
-    const registered_pass *registered = pass->registered;
+    const run *run = user;
+    const optp_pipeline *pipeline = run->pipeline;
+    registered_pass *registered = (registered_pass *)pass->registered;
+    bool suits = !run->rw.model->frozen_because && pass_suits_target(pass, pipeline->target) &&
+                 pass_suits_model(registered->def, run->rw.model);
+    if (suits && registered->is_waiting)
+        pass_compile(pipeline->context, registered);
     active_pass *active = &pass->active;
     int count = 1 + registered->rules.count;
     *active = (active_pass){.def = registered->def,
@@ -33,7 +38,7 @@ static void activate(optp_pass *pass, void *user)
         rule->compiled = i ? registered->rules.items[i - 1] : NULL;
         rule->name = i ? rule->compiled->def->name : registered->def->name;
         rule->skipped = names_contain(&pipeline->skipped, rule->name) ||
-                        (i ? active->rules[0].skipped : !pass_suits_target(pass, pipeline->target));
+                        (i ? active->rules[0].skipped : !suits);
         rule->explained =
             active->rules[0].explained || names_contain(&pipeline->explained, rule->name);
     }
@@ -156,7 +161,7 @@ static void run_step(run *run, int index)
 {
     optp_pass *step = run->pipeline->steps.items[index];
     optp_rewriter *rw = &run->rw;
-    if (!step->group && step->active.rules[0].skipped)
+    if (rw->model->frozen_because || (!step->group && step->active.rules[0].skipped))
         return;
     call_hooks(run, index, false);
     uint64_t imports = imports_fingerprint(rw->model);
@@ -175,8 +180,18 @@ static void run_step(run *run, int index)
         check_versions(run->pipeline, rw->model);
 }
 
-// A node that breaks its op's signature, or broadcasts as ops did before opset 7, becomes opaque.
-// Passes can then trust every node that claims to be an op.
+static bool has_hidden_state(const optp_node *node)
+{
+    for (int i = 0; i < node->operand_count || i < node->result_count; i++) {
+        const optp_value *operand = optp_node_operand(node, i), *result = optp_node_result(node, i);
+        if ((operand && operand->label.is_variable) || (result && result->label.is_variable))
+            return !(node->op->traits & OPTP_STATEFUL);
+    }
+    return false;
+}
+
+// A node that breaks its op's signature, touches a variable, or broadcasts as ops did before opset
+// 7, becomes opaque. Passes can then trust every node that claims to be an op.
 static void set_aside_odd_nodes(const optp_region *region)
 {
     optp_model *model = region->model;
@@ -184,7 +199,8 @@ static void set_aside_odd_nodes(const optp_region *region)
         const char *detail;
         node->queued = false;
         if (!node->op->signature ||
-            !(node_signature_fault(node, &detail) || optp_node_attribute(node, "broadcast")))
+            !(node_signature_fault(node, &detail) || has_hidden_state(node) ||
+              optp_node_attribute(node, "broadcast")))
             continue;
         optp_op *opaque = OPTP_NEW(model->arena, optp_op, 1);
         *opaque = (optp_op){.name = node->op->name,
@@ -203,7 +219,12 @@ bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
     pipeline->op_counts = (optp_list){0};
     pipeline->reported_mismatches = NULL;
     pipeline->rewrites = 0;
-    each_pass(pipeline, activate, pipeline);
+    run run = {.pipeline = pipeline, .inferred_at = -1};
+    rewriter_init(&run.rw, model, scratch(pipeline->context));
+    each_pass(pipeline, activate, &run);
+    if (model->frozen_because && pipeline->steps.count)
+        optp_log(pipeline->context, OPTP_LOG_NOTICE, "the model is left as it is: %s",
+                 model->frozen_because);
     for (int i = 0; i < model->graphs.count; i++)
         set_aside_odd_nodes(model->graphs.items[i]);
     for (int i = 0; i < model->functions.count; i++)
@@ -211,8 +232,6 @@ bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
     check_versions(pipeline, model);
     count_ops(pipeline, model, false);
 
-    run run = {.pipeline = pipeline, .inferred_at = -1};
-    rewriter_init(&run.rw, model, scratch(pipeline->context));
     run.rw.target = pipeline->target;
     run.rw.stop_after = pipeline->stop_after;
     for (int i = 0; i < pipeline->steps.count; i++)

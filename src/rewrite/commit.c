@@ -134,7 +134,7 @@ static const char *replacement_fault(const plan *plan, const replacement *r)
     if (!r->use &&
         optp_type_contradicts(optp_value_type(r->old_value), optp_value_type(r->new_value)))
         return "the replacement has another type or shape";
-    return NULL;
+    return identity_fault(plan->rw, r);
 }
 
 static void **precedent_slot(const plan *plan, const optp_node *node)
@@ -159,8 +159,9 @@ static const char *added_fault(plan *plan, const optp_node *node)
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i].value && !will_reach(node->operands[i].value, node))
             return "an operand is not defined where the new node would go";
-    if (node->is_copy || has_precedent(plan, node) || optp_target_runs(plan->rw, node))
-        return NULL;
+    const char *fault = dialect_fault(plan->rw, node);
+    if (fault || node->is_copy || has_precedent(plan, node) || optp_target_runs(plan->rw, node))
+        return fault;
     return optp_format(plan->rw->scratch, "the target has no %s for these dtypes", node->op->name);
 }
 
@@ -220,23 +221,17 @@ static const char *plan_fault(plan *plan, int64_t growth)
     return fault;
 }
 
-static bool is_new(const optp_value *value)
-{
-    return value->producer ? !value->producer->linked
-                           : !value->is_input && !weight_is_linked(value);
-}
-
 // A new value takes over the name of the one that it replaces, and what was known about it.
 static void inherit(optp_rewriter *rw, const replacement *r)
 {
     optp_value *old_value = r->old_value, *heir = r->new_value;
     if (r->use || !is_new(heir))
         return;
-    if (*old_value->label.name)
+    if (*old_value->label.name || rw->is_tflite)
         heir->label = old_value->label;
     if (!heir->producer)
         return;
-    if (!*heir->producer->name && old_value->producer) {
+    if (!*heir->producer->name && !heir->producer->extras.size && old_value->producer) {
         heir->producer->name = old_value->producer->name;
         heir->producer->extras = old_value->producer->extras;
     }

@@ -44,7 +44,7 @@ void drive_function(optp_rewriter *rw, active_pass *pass)
 static bool may_have_root(const compiled_rule *rule, const op_family *family)
 {
     for (int i = 0; i < rule->root_families.count; i++)
-        if (rule->root_families.items[i] == family)
+        if (rule->root_families.items[i] == family || rule->root_families.items[i] == family->twin)
             return true;
     return !rule->root_families.count;
 }

@@ -19,6 +19,9 @@ static int version_to_import(const optp_context *context, const char *domain,
 
 const optp_op *op_to_emit(const optp_rewriter *rw, const op_family *family)
 {
+    const optp_node *root = rw->edits.root;
+    if (root && root->op->family && root->op->family->twin == family)
+        return root->op;
     const optp_op *op = model_op_named(rw->model, family->name);
     if (!*op->domain || optp_model_opset(rw->model, op->domain))
         return op;

@@ -151,7 +151,8 @@ static bool op_fits(const term *call, const optp_op *op)
         return op->behaviour &&
                (same(call->name, "any") || (op->traits & class_traits(call->name)));
     for (int i = 0; i < call->families.count; i++)
-        if (call->families.items[i] == op->family)
+        if (call->families.items[i] == op->family ||
+            (op->family && call->families.items[i] == op->family->twin))
             return op->behaviour;
     return false;
 }
@@ -186,6 +187,9 @@ static bool match_call(matcher *m, const term *call, const optp_value *value, co
         return false;
     if (node->op->version < call->since || !optp_understands(m->rw, node))
         return miss(m, node, "is at a version outside the rule's range", "");
+    // A rule that starts at any node reads no elements there; the commit sees to the rest.
+    if (!(is_root && call->name && same(call->name, "any")) && !may_touch(m->rw, node))
+        return miss(m, node, "works on quantized values", "");
     bool must_die = !is_root && !call->shared;
     if (must_die && m->must_die_count == MAX_MATCHED_NODES)
         return false;

@@ -12,6 +12,7 @@ void rewriter_init(optp_rewriter *rw, optp_model *model, optp_arena *arena)
         .scratch = optp_arena_create(arena),
         .pass_arena = optp_arena_create(arena),
         .counters = optp_map_create(arena),
+        .is_tflite = optp_model_is_tflite(model),
         .stop_after = -1,
     };
 }
@@ -173,6 +174,9 @@ void stage_node(optp_rewriter *rw, optp_node *node)
         fail(rw->context, OPTP_BAD_CONFIG, "the rule '%s' makes a node without a place for it",
              rw->rule->name);
     node->next = rw->edits.position;
+    node->is_rewritten = true;
+    if (node->op->traits & OPTP_RESHAPES && optp_is_quantized(optp_node_operand(node, 0)))
+        node->results[0]->label.quantization = node->operands[0].value->label.quantization;
     optp_list_add(rw->scratch, &rw->edits.nodes, node);
     if (rw->types_are_kept)
         infer_node(node);

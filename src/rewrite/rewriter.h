@@ -80,6 +80,7 @@ struct optp_rewriter {
     optp_node *queue;
     bool queueing; // only while rules are being driven
     bool types_are_kept;
+    bool is_tflite;
 
     int64_t attempts, rewrites, stop_after;
     int64_t growth; // in bytes of constants, by the rewrites that keep no account of their own
@@ -143,6 +144,16 @@ optp_region *staging_region(const optp_rewriter *rw);
 
 // Adds a finished node to the rewrite, and infers its results.
 void stage_node(optp_rewriter *rw, optp_node *node);
+
+// Whether a rewrite that is being staged made it.
+bool is_new(const optp_value *value);
+
+// False for a node on quantized values, unless the pass takes those.
+bool may_touch(const optp_rewriter *rw, const optp_node *node);
+
+// Why a replacement or a new node cannot be had, though its elements are right; or NULL.
+const char *identity_fault(const optp_rewriter *rw, const replacement *r);
+const char *dialect_fault(const optp_rewriter *rw, const optp_node *node);
 
 const compiled_rule *rule_compile(optp_arena *arena, const optp_rule *rule);
 
