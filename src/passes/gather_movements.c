@@ -130,8 +130,8 @@ static optp_dim size_of_axes(const optp_value *value, int first, int end)
 static int64_t multiple(optp_dim whole, optp_dim part)
 {
     optp_dim times = optp_dim_equal(whole, part) ? optp_dim_of(1) : optp_dim_floor_div(whole, part);
-    bool fits = optp_dim_is_constant(times) && times.offset > 0 && times.offset <= MAX_ROWS;
-    return fits && optp_dim_equal(optp_dim_mul(times, part), whole) ? times.offset : 0;
+    bool is_small = optp_dim_is_constant(times) && times.offset > 0 && times.offset <= MAX_ROWS;
+    return is_small && optp_dim_equal(optp_dim_mul(times, part), whole) ? times.offset : 0;
 }
 
 // The dims of the row numbers that stand for an operand or a result of a step. It keeps its rank,
@@ -208,37 +208,53 @@ static int lasting_nodes(const web *w)
     return count;
 }
 
-static void consider(plan *best, const web *w, const optp_value *root, int first, int end)
+static bool fits(const web *w, frame f, const optp_value *root)
 {
-    int rank = optp_rank(root);
-    if (!multiple(size_of_axes(root, first, end), optp_dim_of(1)) ||
-        first + rank - end >= OPTP_MAX_RANK)
-        return;
-    frame f = {size_of_axes(root, 0, first), size_of_axes(root, end, rank), first, end};
+    return f.first + optp_rank(root) - f.end < OPTP_MAX_RANK &&
+           multiple(size_of_axes(root, f.first, f.end), optp_dim_of(1)) &&
+           is_no_slower(w, f, root) && moves_whole_rows(w, f);
+}
+
+static void consider(plan *best, const web *w, frame f, const optp_value *root)
+{
     plan p = {0, w->count, sole_source(w), f};
     int64_t rows =
         multiple(optp_type_count(optp_value_type(p.source)), optp_dim_mul(f.outer, f.inner));
-    for (int i = 0; i < first; i++)
+    for (int i = 0; i < f.first; i++)
         p.dims[p.rank++] = optp_length(root, i);
     p.dims[p.rank++] = optp_dim_of(rows);
-    for (int i = end; i < rank; i++)
+    for (int i = f.end; i < optp_rank(root); i++)
         p.dims[p.rank++] = optp_length(root, i);
     p.saved_nodes = lasting_nodes(w) - 2 + optp_has_shape(p.source, p.rank, p.dims);
-    if (rows && p.saved_nodes > best->saved_nodes && optp_can_reshape(p.source, p.rank, p.dims) &&
-        moves_whole_rows(w, f) && is_no_slower(w, f, root))
+    if (rows && p.saved_nodes > best->saved_nodes && optp_can_reshape(p.source, p.rank, p.dims))
         *best = p;
 }
 
-// Of equal plans, the first stays: the one with the longest rows, and then the fewest.
+// False if no frame fits, and so none will fit a larger web. Of equal plans, the first stays: the
+// one with the longest rows, and then the fewest.
+static bool consider_frames(plan *best, const web *w, const optp_value *root)
+{
+    bool any_fits = false;
+    for (int end = 0, rank = optp_rank(root); end <= rank; end++) {
+        for (int first = end; first >= 0; first--) {
+            frame f = {size_of_axes(root, 0, first), size_of_axes(root, end, rank), first, end};
+            if (fits(w, f, root)) {
+                consider(best, w, f, root);
+                any_fits = true;
+            }
+        }
+    }
+    return any_fits;
+}
+
 static plan find_plan(web *w, const optp_value *root)
 {
     plan best = {0};
     bool moves = w->steps[0].end;
     while (grow(w)) {
         moves |= w->steps[w->count - 1].end > 0;
-        for (int end = 0; moves && sole_source(w) && end <= optp_rank(root); end++)
-            for (int first = end; first >= 0; first--)
-                consider(&best, w, root, first, end);
+        if (moves && sole_source(w) && !consider_frames(&best, w, root))
+            break;
     }
     return best;
 }
