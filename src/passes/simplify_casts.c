@@ -7,20 +7,25 @@ static optp_dtype dtype_of(const optp_value *value)
     return optp_value_type(value)->dtype;
 }
 
+// A cast into any other dtype saturates, packs or formats.
+static bool is_plain(optp_dtype dtype)
+{
+    return dtype != OPTP_STRING && optp_dtype_bits(dtype) >= (optp_dtype_is_float(dtype) ? 16 : 8);
+}
+
 // Whether a cast from `from` to `to` gives the same with and without a stop at `via`.
 static bool may_skip(optp_dtype from, optp_dtype via, optp_dtype to)
 {
     // Out of range, an integer wraps and a float need not.
     bool wraps_differently = optp_dtype_is_integer(from) && optp_dtype_is_float(via) &&
                              optp_dtype_is_integer(to) && !optp_dtype_holds(to, from);
-    bool is_plain = to != OPTP_STRING && optp_dtype_bits(to) >= (optp_dtype_is_float(to) ? 16 : 8);
-    return optp_dtype_holds(via, from) && !wraps_differently && is_plain;
+    return optp_dtype_holds(via, from) && !wraps_differently && is_plain(via) && is_plain(to);
 }
 
 OPTP_RULE(drop_same_type_cast, "Cast(x, ...)", root, x)
 {
     // A cast into a float of 8 bits saturates, even from the same dtype.
-    bool saturates = optp_is_float(m.x) && optp_dtype_bits(dtype_of(m.x)) < 16;
+    bool saturates = optp_is_float(m.x) && !is_plain(dtype_of(m.x));
     if (!dtype_of(m.x) || dtype_of(m.x) != dtype_of(m.root) || saturates)
         return optp_decline(rw, "the cast may change something");
     return optp_emit(rw, "x");

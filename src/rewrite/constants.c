@@ -122,6 +122,18 @@ static bool operands_are_finite(const placed_call *call)
     return true;
 }
 
+// Two small constants can broadcast to a huge one, which the commit would only decline.
+static optp_budget budget_for(const placed_call *call)
+{
+    optp_budget budget = optp_fold_budget();
+    double bytes = 32 << 20;
+    for (int i = 0; i < call->operand_count; i++)
+        if (call->operands[i])
+            bytes += 32 * (double)call->operands[i]->tensor->count;
+    budget.bytes = fmin(budget.bytes, bytes);
+    return budget;
+}
+
 optp_value *fold_call(optp_rewriter *rw, const placed_call *call)
 {
     const char *variable = call->op->signature->outputs[0].variable;
@@ -138,7 +150,7 @@ optp_value *fold_call(optp_rewriter *rw, const placed_call *call)
                 optp_constant(rw, optp_tensor_converted(rw->scratch, call->operands[i]->tensor,
                                                         common_dtype(call, i, computes))));
 
-    optp_evaluator evaluator = {.arena = rw->scratch, .budget = optp_fold_budget()};
+    optp_evaluator evaluator = {.arena = rw->scratch, .budget = budget_for(call)};
     if (computes) {
         bool wide =
             like->tensor->count <= MAX_WIDE_ELEMENTS || !optp_dtype_is_float(nominal_dtype(like));
