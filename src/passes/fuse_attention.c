@@ -62,5 +62,5 @@ OPTP_RULE(widen_attention,
 OPTP_PASS(fuse_attention, .name = "fuse-attention", .version = 1,
           .description = "Fuses scaled dot-product attention, and the moving of its heads, into "
                          "Attention.",
-          .ops = ATTENTION_OPS ", Attention 23-25",
+          .ops = ATTENTION_OPS ", Attention 23-25", .flags = OPTP_AWAITS_SETTLING,
           .rules = OPTP_RULES(&fuse_attention, &widen_attention));

@@ -111,5 +111,6 @@ OPTP_RULE(absorb_projection_biases,
 OPTP_PASS(fuse_vendor_attention, .name = "fuse-vendor-attention", .version = 1,
           .description = "Fuses attention and its projections into ONNX Runtime's own ops.",
           .ops = ATTENTION_OPS ", com.microsoft.MultiHeadAttention 1-1", .targets = "onnxruntime",
+          .flags = OPTP_AWAITS_SETTLING,
           .rules = OPTP_RULES(&fuse_multi_head_attention, &pack_projections,
                               &absorb_packed_projection, &absorb_projection_biases));

@@ -107,6 +107,16 @@ static void start_step(run *run, optp_pass *step)
         optp_list_add(scratch(run->rw.context), &run->waiting, pass);
 }
 
+// A pass that awaits settling is the last to see the forms that the others work on.
+static bool sits_out(run *run, const optp_pass *step, int64_t rewrites_before_round)
+{
+    if (step->group || step->active.rules[0].skipped ||
+        !(step->active.def->flags & OPTP_AWAITS_SETTLING))
+        return false;
+    run_waiting_rules(run);
+    return run->rw.rewrites != rewrites_before_round;
+}
+
 static void run_group(run *run, optp_pass *repeat)
 {
     const optp_list *steps = &repeat->group->steps;
@@ -115,8 +125,10 @@ static void run_group(run *run, optp_pass *repeat)
          repeat->rounds++) {
         before = run->rw.rewrites;
         run->wants_fresh_types = true;
+        bool is_last = repeat->rounds + 1 == repeat->max_rounds;
         for (int i = 0; i < steps->count; i++)
-            start_step(run, steps->items[i]);
+            if (is_last || !sits_out(run, steps->items[i], before))
+                start_step(run, steps->items[i]);
         run_waiting_rules(run);
     }
     if (before != run->rw.rewrites)

@@ -165,6 +165,25 @@ static move reshaping(const arrangement *from, const arrangement *to)
     return reshape;
 }
 
+// Heads that lie side by side can stay so while the time trades places with another axis.
+static bool plan_swap(const arrangement *from, const arrangement *to, move moves[3])
+{
+    static const int64_t swaps[][3] = {{1, 0, 2}, {0, 2, 1}};
+    for (int i = 0; i < 2; i++) {
+        arrangement swapped = *from;
+        if (!permute(&swapped, 3, swaps[i]) || !same_axis_order(&swapped, to))
+            continue;
+        moves[0] = (move){"Transpose(moved, perm=how)", .cost = 1, .count = 3};
+        for (int axis = 0; axis < 3; axis++) {
+            moves[0].argument[axis] = swaps[i][axis];
+            swapped.dims[axis] = from->dims[swaps[i][axis]];
+        }
+        moves[1] = reshaping(&swapped, to);
+        return true;
+    }
+    return false;
+}
+
 // At most a Reshape, a Transpose and a Reshape. Those that cost nothing are not needed.
 static void plan_moves(const arrangement *from, const arrangement *to, move moves[3])
 {
@@ -172,6 +191,8 @@ static void plan_moves(const arrangement *from, const arrangement *to, move move
         moves[0] = reshaping(from, to);
         return;
     }
+    if (plan_swap(from, to, moves))
+        return;
     arrangement before = in_order(from->length, from->order, from->count);
     arrangement after = in_order(to->length, to->order, to->count);
     moves[0] = reshaping(from, &before);
