@@ -3,7 +3,7 @@
 #ifndef OPTPIPE_FORMULA_H
 #define OPTPIPE_FORMULA_H
 
-#include "optpipe/rewrite.h"
+#include "optpipe/movement.h"
 
 enum { OPTP_MAX_VARIABLES = 3, OPTP_MAX_TERMS = 4, OPTP_MAX_FORMULA_DEPTH = 8 };
 
@@ -53,9 +53,6 @@ OPTP_API optp_value *optp_before_widening(optp_value *value);
 
 // Whether two numbers differ by no more than a rounding to the dtype of `like`.
 OPTP_API bool optp_is_near(double number, double wanted, const optp_value *like);
-
-// The axes that a node reduces, a bit for each; 0 if there are none or they are not known.
-OPTP_API unsigned optp_reduced_axes(const optp_node *node);
 
 // Whether `statistic` is proved to have the shape of `x`, but for length 1 on these axes.
 OPTP_API bool optp_lines_up(const optp_value *statistic, const optp_value *x, unsigned axes);

@@ -17,6 +17,15 @@ OPTP_API optp_value *optp_reshape(optp_rewriter *rw, optp_value *x, int rank, co
 // Replaces the root with `x` in the root's shape, and commits.
 OPTP_API bool optp_emit_reshaped(optp_rewriter *rw, optp_value *x);
 
+// A bit for each axis that a node reduces; 0 if there are none or they are not known.
+OPTP_API unsigned optp_reduced_axes(const optp_node *reduction);
+
+// Whether a reduction makes the value, and would give it these dims with the other `keepdims`.
+OPTP_API bool optp_keepdims_gives(const optp_value *reduced, int rank, const optp_dim *dims);
+
+// Stages the reduction with the other `keepdims`. The rewrite must leave the old one unused.
+OPTP_API optp_value *optp_flip_keepdims(optp_rewriter *rw, optp_value *reduced);
+
 // The node's `axis`, counted from the front of operand 0; -1 if that is not known.
 OPTP_API int optp_axis_of(const optp_node *node);
 

@@ -111,6 +111,7 @@ typedef struct {
     optp_value *source;
     shape shape;
     bool is_reshaped;
+    bool flips_keepdims; // of the reduction that makes it, which then does the reshaping
     int saved_nodes;
 } supply;
 
@@ -119,6 +120,11 @@ static bool find_supply(supply *s, const group *g, const change *c, optp_value *
     *s = (supply){operand};
     if (!find_shape(&s->shape, c, operand))
         return false;
+    s->flips_keepdims = optp_value_region(operand) == optp_value_region(g->result) &&
+                        feeds_only(operand, g) &&
+                        optp_keepdims_gives(operand, s->shape.rank, s->shape.dims);
+    if (s->flips_keepdims)
+        return true;
     const optp_node *reshape = reshape_behind(g, operand);
     bool is_small = optp_rank(operand) < optp_rank(c->from) || !optp_rank(operand);
     if (reshape && optp_rank(operand) &&
@@ -202,6 +208,8 @@ static optp_value *supplied(optp_rewriter *rw, const group *g, const change *c, 
 {
     supply s;
     find_supply(&s, g, c, operand);
+    if (s.flips_keepdims)
+        return optp_flip_keepdims(rw, operand);
     if (s.source != operand && feeds_only(operand, g))
         optp_erase(rw, optp_value_producer(operand));
     return s.is_reshaped ? optp_reshape(rw, s.source, s.shape.rank, s.shape.dims) : s.source;

@@ -157,48 +157,23 @@ OPTP_RULE(merge_unranked_squeezes,
     return optp_emit(rw, "root(x, axes=axes)");
 }
 
-// A bit for each axis that is reduced; 0 if they are not known.
-static unsigned reduced_axes(const optp_node *reduction)
-{
-    int64_t axes[OPTP_MAX_RANK];
-    int rank = optp_rank(optp_node_operand(reduction, 0));
-    bool has_one_axis = optp_node_is(reduction, "ArgMax") || optp_node_is(reduction, "ArgMin");
-    int count = has_one_axis || optp_node_has_argument(reduction, "axes")
-                    ? optp_read_axes(optp_node_argument(reduction, has_one_axis ? "axis" : "axes"),
-                                     rank, axes)
-                    : 0;
-    if (rank > 0 && count == 0 && !optp_node_int(reduction, "noop_with_empty_axes", 0))
-        return (1U << rank) - 1;
-    unsigned set = 0;
-    for (int i = 0; i < count; i++)
-        set |= 1U << axes[i];
-    return set;
-}
-
 OPTP_RULE(reduce_unit_axes, SELECTING_REDUCTIONS "(x, ...)", x)
 {
-    unsigned axes = reduced_axes(optp_root(rw));
+    unsigned axes = optp_reduced_axes(optp_root(rw));
     for (int i = 0; i < optp_rank(m.x); i++)
         if (axes >> i & 1 && !optp_dim_is(optp_length(m.x, i), 1))
             return optp_decline(rw, "a reduced axis may be longer than 1");
     return axes ? optp_emit_reshaped(rw, m.x) : optp_decline(rw, "the axes are not known");
 }
 
-OPTP_RULE(reshape_by_keepdims, "reduced = " REDUCTIONS "(x, ...);" RESHAPES "(reduced, ...)", root,
-          reduced, x)
+OPTP_RULE(reshape_by_keepdims, "reduced = " REDUCTIONS "(...);" RESHAPES "(reduced, ...)", root,
+          reduced)
 {
-    const optp_node *reduction = optp_value_producer(m.reduced);
-    unsigned axes = reduced_axes(reduction);
-    bool keeps = !optp_node_int(reduction, "keepdims", 1);
-    optp_dim dims[OPTP_MAX_RANK];
-    int rank = 0;
-    for (int i = 0; i < optp_rank(m.x); i++)
-        if (keeps || !(axes >> i & 1))
-            dims[rank++] = axes >> i & 1 ? optp_dim_of(1) : optp_length(m.x, i);
-    if (!axes || !keeps_order(optp_root(rw)) || !optp_has_shape(m.root, rank, dims))
+    if (!keeps_order(optp_root(rw)) ||
+        !optp_keepdims_gives(m.reduced, optp_rank(m.root), optp_value_type(m.root)->dims))
         return optp_decline(rw, "the other keepdims gives another shape");
-    optp_let_int(rw, "keeps", keeps);
-    return optp_emit(rw, "reduced(x, keepdims=keeps, ...reduced)");
+    optp_let(rw, "flipped", optp_flip_keepdims(rw, m.reduced));
+    return optp_emit(rw, "flipped");
 }
 
 OPTP_PASS(simplify_reshapes, .name = "simplify-reshapes", .version = 1,

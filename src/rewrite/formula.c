@@ -246,23 +246,6 @@ bool optp_is_near(double number, double wanted, const optp_value *like)
     return fabs(number - wanted) <= step * fabs(wanted);
 }
 
-unsigned optp_reduced_axes(const optp_node *node)
-{
-    int rank = optp_rank(optp_node_operand(node, 0));
-    if (rank < 1)
-        return 0;
-    unsigned all = (1U << rank) - 1, mask = 0;
-    if (optp_node_is(node, "GlobalAveragePool"))
-        return all & ~3U;
-    int64_t axes[OPTP_MAX_RANK];
-    int count = optp_node_has_argument(node, "axes")
-                    ? optp_read_axes(optp_node_argument(node, "axes"), rank, axes)
-                    : 0;
-    for (int i = 0; i < count; i++)
-        mask |= 1U << axes[i];
-    return count || optp_node_int(node, "noop_with_empty_axes", 0) ? mask : all;
-}
-
 bool optp_lines_up(const optp_value *statistic, const optp_value *x, unsigned axes)
 {
     // Broadcasting supplies any leading axes that it lacks.

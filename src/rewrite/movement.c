@@ -1,6 +1,8 @@
 // Reading and staging the ops that only move data.
 #include "optpipe/movement.h"
 
+#include <string.h>
+
 // Reshapes
 
 bool optp_has_shape(const optp_value *value, int rank, const optp_dim *dims)
@@ -108,6 +110,68 @@ bool optp_emit_reshaped(optp_rewriter *rw, optp_value *x)
     const optp_value *root = optp_node_result(optp_root(rw), 0);
     optp_let(rw, "reshaped", optp_reshape(rw, x, optp_rank(root), optp_value_type(root)->dims));
     return optp_emit(rw, "reshaped");
+}
+
+// Reductions
+
+static bool finds_index(const optp_node *node)
+{
+    return optp_node_is(node, "ArgMax") || optp_node_is(node, "ArgMin");
+}
+
+static bool is_reduction(const optp_node *node)
+{
+    if (!node || optp_node_has_trait(node, OPTP_OPAQUE))
+        return false;
+    return finds_index(node) || strncmp(optp_op_name(optp_node_op(node)), "Reduce", 6) == 0;
+}
+
+unsigned optp_reduced_axes(const optp_node *reduction)
+{
+    int64_t axes[OPTP_MAX_RANK];
+    int rank = optp_rank(optp_node_operand(reduction, 0));
+    if (rank > 0 && optp_node_is(reduction, "GlobalAveragePool"))
+        return ((1U << rank) - 1) & ~3U;
+    bool has_one_axis = finds_index(reduction);
+    int count = has_one_axis || optp_node_has_argument(reduction, "axes")
+                    ? optp_read_axes(optp_node_argument(reduction, has_one_axis ? "axis" : "axes"),
+                                     rank, axes)
+                    : 0;
+    if (rank > 0 && count == 0 && !optp_node_int(reduction, "noop_with_empty_axes", 0))
+        return (1U << rank) - 1;
+    unsigned set = 0;
+    for (int i = 0; i < count; i++)
+        set |= 1U << axes[i];
+    return set;
+}
+
+bool optp_keepdims_gives(const optp_value *reduced, int rank, const optp_dim *dims)
+{
+    const optp_node *reduction = optp_value_producer(reduced);
+    if (!is_reduction(reduction))
+        return false;
+    const optp_value *x = optp_node_operand(reduction, 0);
+    unsigned axes = optp_reduced_axes(reduction);
+    bool keeps = !optp_node_int(reduction, "keepdims", 1);
+    int at = 0;
+    for (int i = 0; i < optp_rank(x); i++) {
+        if (axes >> i & 1 && !keeps)
+            continue;
+        optp_dim length = axes >> i & 1 ? optp_dim_of(1) : optp_length(x, i);
+        if (at >= rank || !optp_dim_equal(dims[at++], length))
+            return false;
+    }
+    return axes && at == rank;
+}
+
+optp_value *optp_flip_keepdims(optp_rewriter *rw, optp_value *reduced)
+{
+    optp_node *reduction = optp_value_producer(reduced);
+    optp_erase(rw, reduction);
+    optp_let(rw, "reduced", reduced);
+    optp_let(rw, "data", optp_node_operand(reduction, 0));
+    optp_let_int(rw, "keeps", !optp_node_int(reduction, "keepdims", 1));
+    return optp_build(rw, "reduced(data, keepdims=keeps, ...reduced)");
 }
 
 // Axes
