@@ -20,4 +20,10 @@ OPTP_API int optp_model_overridable_count(const optp_model *model);
 // Makes each input that has a default a plain weight.
 OPTP_API bool optp_freeze_weights(optp_model *model);
 
+// Makes the main graph compute just the values with these names, from just those. Either list may
+// be empty, to keep the outputs, or the inputs that are still read. An incomplete cut fails, naming
+// the value that is missing; the model is then of no further use.
+OPTP_API bool optp_model_cut(optp_model *model, const optp_list *input_names,
+                             const optp_list *output_names);
+
 #endif

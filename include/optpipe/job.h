@@ -18,7 +18,12 @@ OPTP_API bool optp_optimize(optp_context *context, const void *bytes, size_t siz
 OPTP_API bool optp_optimize_file(optp_context *context, const char *in, const char *out,
                                  const char *const *options);
 
-// The same in steps, for a host that wants the model or the pipeline in between.
+// Fails with OPTP_OUTPUTS_DIFFER unless the two compute the same; see check.h. The options are
+// "input=NAME=FILE.npy" and "tolerance=NUMBER".
+OPTP_API bool optp_check_files(optp_context *context, const char *a, const char *b,
+                               const char *const *options);
+
+// Optimizing in steps, for a host that wants the model or the pipeline in between.
 typedef struct optp_job optp_job;
 
 // Checks the options, and loads the plugins, the pipeline and the target that they name.
@@ -28,7 +33,7 @@ OPTP_API void optp_job_free(optp_job *job);
 // It belongs to the job.
 OPTP_API optp_pipeline *optp_job_pipeline(const optp_job *job);
 
-// Changes the model's inputs and opset as asked, and runs the pipeline.
+// Changes the model's inputs and opset as asked, runs the pipeline, and checks if asked.
 OPTP_API bool optp_job_run(optp_job *job, optp_model *model);
 OPTP_API bool optp_job_save(const optp_job *job, optp_model *model, const char *path);
 

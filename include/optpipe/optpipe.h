@@ -2,8 +2,10 @@
 #ifndef OPTPIPE_OPTPIPE_H
 #define OPTPIPE_OPTPIPE_H
 
+#include "optpipe/bisect.h"
 #include "optpipe/build.h"
 #include "optpipe/call.h"
+#include "optpipe/check.h"
 #include "optpipe/infer.h"
 #include "optpipe/inputs.h"
 #include "optpipe/io.h"

@@ -33,6 +33,11 @@ class Options(TypedDict, total=False):
     assume_opset: int
     dtype: str
     external_data: str
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    check: bool
+    input: Mapping[str, AnyPath]
+    tolerance: float
     explain: Sequence[str]
     verify_each: bool
     stop_after: int

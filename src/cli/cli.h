@@ -21,6 +21,31 @@ typedef struct {
     char letter;
 } flag;
 
+// The flags that say how a model is optimized, and those that say how it is checked.
+// clang-format off
+#define JOB_FLAGS(job) \
+    {"pipeline", "NAME|FILE", "minimal, exact, default, aggressive, or a JSON file", \
+     .options = (job)}, \
+    {"passes", "A,B", "run just these passes, once; \"\" for none", .options = (job)}, \
+    {"skip", "A,B", "leave out these passes or rules", .options = (job)}, \
+    {"plugin", "FILE", "load the passes of a shared library", .options = (job)}, \
+    {"input-shape", "X:1,3,H,W", "set an input's dims to numbers or names", .options = (job), \
+     .takes_several = true}, \
+    {"dim", "NAME=N", "fix a named dim in every input", .options = (job)}, \
+    {"freeze-weights", NULL, "make constants of the inputs that have defaults", .options = (job)}, \
+    {"target", "NAME|FILE", "the runtime: onnx, onnxruntime, embedded, or a JSON profile", \
+     .options = (job)}, \
+    {"opset", "N", "move the model up to this opset first", .options = (job)}, \
+    {"dtype", "fp16", "store weights and compute in float16 where that is safe", \
+     .options = (job)}, \
+    {"assume-opset", "N", "treat a newer opset than optpipe knows as N", .options = (job)}, \
+    {"inputs", "A,B", "cut the model so that these values are its inputs", .options = (job)}, \
+    {"outputs", "C,D", "cut the model so that these values are its outputs", .options = (job)}
+#define CHECK_FLAGS(job) \
+    {"input", "NAME=FILE.npy", "feed this to an input when checking", .options = (job)}, \
+    {"tolerance", "X", "the error allowed, relative to the largest output", .options = (job)}
+// clang-format on
+
 typedef struct {
     const char *name;
     const char *usage;
@@ -29,7 +54,8 @@ typedef struct {
 } subcommand;
 
 // A subcommand fails by leaving an error in the context.
-extern const subcommand optimize_command, passes_command, ops_command, print_command;
+extern const subcommand optimize_command, passes_command, ops_command, print_command, check_command,
+    bisect_command;
 
 // Fills in the flags, which end in a NULL name, and returns the other arguments: from `fewest` to
 // `most` of them. With --help or after an error, it does not return.
@@ -45,6 +71,14 @@ OPTP_NORETURN void refuse(optp_context *context, optp_status status, const char 
 void stop_on_error(optp_context *context);
 
 int64_t parse_number(optp_context *context, const char *flag_name, const char *text);
+
+bool is_same_file(const char *a, const char *b);
+
+// With its dot, or "".
+const char *extension_of(const char *path);
+
+// A log callback for the FILE * in `stream`.
+void print_notice(void *stream, optp_log_level level, const char *line);
 
 // A copy of text from a model that is safe to show.
 const char *printable(optp_context *context, const char *text);

@@ -7,7 +7,8 @@
 
 #include "cli.h"
 
-static const subcommand *const subcommands[] = {&passes_command, &ops_command, &print_command};
+static const subcommand *const subcommands[] = {&passes_command, &ops_command, &print_command,
+                                                &check_command, &bisect_command};
 
 void print_subcommands(void)
 {

@@ -18,21 +18,10 @@ static request parse_request(optp_context *context, int argc, char **argv)
     request r = {.context = context};
     optp_list *job = &r.options;
     const flag flags[] = {
-        {"pipeline", "NAME|FILE", "minimal, exact, default, aggressive, or a JSON file",
+        JOB_FLAGS(job),
+        {"check", NULL, "run the model before and after, and write it only if they agree",
          .options = job},
-        {"passes", "A,B", "run just these passes, once; \"\" for none", .options = job},
-        {"skip", "A,B", "leave out these passes or rules", .options = job},
-        {"plugin", "FILE", "load the passes of a shared library", .options = job},
-        {"input-shape", "X:1,3,H,W", "set an input's dims to numbers or names", .options = job,
-         .takes_several = true},
-        {"dim", "NAME=N", "fix a named dim in every input", .options = job},
-        {"freeze-weights", NULL, "make constants of the inputs that have defaults", .options = job},
-        {"target", "NAME|FILE", "the runtime: onnx, onnxruntime, embedded, or a JSON profile",
-         .options = job},
-        {"opset", "N", "move the model up to this opset first", .options = job},
-        {"dtype", "fp16", "store weights and compute in float16 where that is safe",
-         .options = job},
-        {"assume-opset", "N", "treat a newer opset than optpipe knows as N", .options = job},
+        CHECK_FLAGS(job),
         {"external-data", "MODE", "auto, always, never or reuse", .options = job},
         {"report", "FILE", "write what was done as JSON", .text = &r.report},
         {"explain", "RULE", "say where a rule or pass fires, and why it declines", .options = job},
@@ -46,6 +35,7 @@ static request parse_request(optp_context *context, int argc, char **argv)
         {"overwrite-input-shape", "X:DIMS", .options = job, .option = "input-shape",
          .takes_several = true},
         {"input-shapes", "X:DIMS", .options = job, .option = "input-shape", .takes_several = true},
+        {"model-check", .options = job, .option = "check"},
         {"save-as-external-data", .options = job, .option = "external-data=always"},
         {NULL},
     };
@@ -108,13 +98,6 @@ static int64_t file_size(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : -1;
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat left, right;
-    return strcmp(a, b) == 0 || (stat(a, &left) == 0 && stat(b, &right) == 0 &&
-                                 left.st_dev == right.st_dev && left.st_ino == right.st_ino);
 }
 
 static void optimize(optp_context *context, int argc, char **argv)

@@ -10,6 +10,12 @@ const char *printable(optp_context *context, const char *text)
     return optp_make_printable(optp_format(optp_context_arena(context), "%s", text));
 }
 
+void print_notice(void *stream, optp_log_level level, const char *line)
+{
+    if (level != OPTP_LOG_DETAIL)
+        fprintf(stream, "%s\n", line);
+}
+
 const char *styled(const char *sequence)
 {
     return isatty(STDOUT_FILENO) && !getenv("NO_COLOR") ? sequence : "";

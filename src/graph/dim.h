@@ -40,6 +40,9 @@ bool dim_learn_at_most(optp_dim a, optp_dim b);
 // The same number, without the symbols that facts express by others.
 optp_dim dim_resolved(optp_dim dim);
 
+// False if the equalities among the facts put some expression outside its bounds.
+bool dim_facts_agree(const optp_model *model);
+
 // Facts are counted, so that the later ones can be taken back.
 int dim_fact_count(const optp_model *model);
 void dim_keep_first_facts(optp_model *model, int count);

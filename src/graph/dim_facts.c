@@ -286,3 +286,14 @@ bool dim_learn_equal(optp_dim a, optp_dim b)
     return learn_of_choice(a, b) && learn_of_choice(b, a) && learn_not_negative(zero) &&
            learn_not_negative(negated(zero));
 }
+
+bool dim_facts_agree(const optp_model *model)
+{
+    for (int i = 0; i < dim_fact_count(model); i++) {
+        const expression *about = ((const fact *)model->dims->facts.items[i])->about;
+        interval now = dim_range(dim_resolved((optp_dim){0, about}));
+        if (now.high < about->known.range.low || now.low > about->known.range.high)
+            return false;
+    }
+    return true;
+}

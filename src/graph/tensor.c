@@ -146,9 +146,10 @@ static bool outlasts(const optp_arena *owner, const optp_arena *arena)
     return arena;
 }
 
-static const void *keep_elements(optp_arena *arena, const tensor_record *base)
+// The items of a sequence are passed through `carry`.
+static const void *copy_elements(optp_arena *arena, const optp_tensor *tensor,
+                                 const optp_tensor *(*carry)(optp_arena *, const optp_tensor *))
 {
-    const optp_tensor *tensor = &base->head;
     const void *elements = optp_tensor_bytes(tensor);
     if (tensor->dtype == OPTP_STRING) {
         optp_text *texts = arena_copy(arena, elements, optp_tensor_size(tensor));
@@ -159,12 +160,27 @@ static const void *keep_elements(optp_arena *arena, const tensor_record *base)
     if (tensor->dtype == OPTP_NESTED) {
         const optp_tensor **items = arena_copy(arena, elements, optp_tensor_size(tensor));
         for (int64_t i = 0; i < tensor->count; i++)
-            items[i] = tensor_keep(arena, items[i]);
+            items[i] = carry(arena, items[i]);
         return items;
     }
-    if (base->borrowed || (!is_lasting(base->arena) && arena_adopt(arena, base->arena, elements)))
-        return elements;
     return arena_copy(arena, elements, optp_tensor_size(tensor));
+}
+
+const optp_tensor *tensor_copy(optp_arena *arena, const optp_tensor *tensor)
+{
+    tensor_record *copy = tensor_record_create(arena, tensor->dtype, tensor->rank, tensor->dims);
+    copy->elements = copy_elements(arena, tensor, tensor_copy);
+    return &copy->head;
+}
+
+static const void *keep_elements(optp_arena *arena, const tensor_record *base)
+{
+    const void *elements = optp_tensor_bytes(&base->head);
+    bool is_flat = base->head.dtype != OPTP_STRING && base->head.dtype != OPTP_NESTED;
+    if (is_flat &&
+        (base->borrowed || (!is_lasting(base->arena) && arena_adopt(arena, base->arena, elements))))
+        return elements;
+    return copy_elements(arena, &base->head, tensor_keep);
 }
 
 const optp_tensor *tensor_keep(optp_arena *arena, const optp_tensor *tensor)

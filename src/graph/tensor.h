@@ -41,6 +41,9 @@ tensor_record *tensor_record_create(optp_arena *arena, optp_dtype dtype, int ran
 // which leaves the original readable for as long as both arenas live.
 const optp_tensor *tensor_keep(optp_arena *arena, const optp_tensor *tensor);
 
+// A copy that depends on no other memory.
+const optp_tensor *tensor_copy(optp_arena *arena, const optp_tensor *tensor);
+
 // Says that the elements will not be needed again soon.
 void tensor_release(const optp_tensor *tensor);
 

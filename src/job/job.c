@@ -1,20 +1,8 @@
 // The steps from options to an optimized model, for the command, the one-call API and bindings.
-#include "optpipe/job.h"
+#include "job/job.h"
 
 #include "base/context.h"
 #include "base/text.h"
-#include "job/options.h"
-#include "optpipe/optpipe.h"
-
-struct optp_job {
-    optp_context *context;
-    optp_arena *arena;
-    job_options options;
-    optp_save_options saving;
-    optp_pipeline *pipeline;
-    optp_target *target;
-    optp_model *own_model;
-};
 
 static optp_external_data external_data_mode(const optp_job *job)
 {
@@ -24,6 +12,17 @@ static optp_external_data external_data_mode(const optp_job *job)
             return (optp_external_data)i;
     fail(job->context, OPTP_BAD_CONFIG, "--external-data is auto, always, never or reuse, not '%s'",
          job->options.external_data);
+}
+
+static double tolerance_of(const optp_job *job)
+{
+    const char *text = job->options.tolerance;
+    char *end;
+    double tolerance = text ? parse_double(text, &end) : -1;
+    if (text && (end == text || *end || !(tolerance >= 0)))
+        fail(job->context, OPTP_BAD_CONFIG, "--tolerance needs a number, 0 or more, not '%s'",
+             text);
+    return tolerance;
 }
 
 static void apply_to_each(const optp_job *job, bool (*apply)(optp_pipeline *, const char *),
@@ -75,18 +74,19 @@ static void make_pipeline(optp_job *job)
 static void free_parts(void *owner)
 {
     const optp_job *job = owner;
+    optp_baseline_free(job->baseline);
     optp_model_free(job->own_model);
     optp_pipeline_free(job->pipeline);
     optp_target_free(job->target);
 }
 
-// It is freed when the innermost public call ends, unless it has been given a longer life.
-static optp_job *job_create(optp_context *context, const char *const *options)
+optp_job *job_create(optp_context *context, const char *const *options)
 {
     optp_arena *arena = optp_arena_create(scratch(context));
     optp_job *job = OPTP_NEW(arena, optp_job, 1);
     *job = (optp_job){context, arena, options_read(arena, options)};
     arena_defer(arena, free_parts, job);
+    job->tolerance = tolerance_of(job);
     job->saving.external_data = external_data_mode(job);
     for (int i = 0; i < job->options.plugins.count; i++)
         optp_load_plugin(context, job->options.plugins.items[i]);
@@ -127,17 +127,55 @@ static void mention_overridable_inputs(const optp_model *model)
                  count, count == 1 ? " is" : "s are each");
 }
 
-bool optp_job_run(optp_job *job, optp_model *model)
+void job_change_interface(const optp_job *job, optp_model *model)
 {
-    ENTER_API(job && model ? job->context : NULL, false);
+    optp_list inputs = split_at_commas(job->context, &job->options.cut_inputs);
+    optp_list outputs = split_at_commas(job->context, &job->options.cut_outputs);
+    if (inputs.count || outputs.count)
+        optp_model_cut(model, &inputs, &outputs);
+    change_inputs(model, &job->options);
+}
+
+void job_record_baseline(optp_job *job, optp_model *model, const optp_model *narrower)
+{
+    optp_arena *arena = scratch(job->context);
+    const optp_list *texts = &job->options.feeds;
+    optp_feed *feeds = OPTP_NEW(arena, optp_feed, texts->count);
+    for (int i = 0; i < texts->count; i++) {
+        const char *text = texts->items[i], *sign = strchr(text, '=');
+        if (!sign)
+            fail(job->context, OPTP_BAD_CONFIG, "--input takes NAME=FILE.npy, not '%s'", text);
+        feeds[i] = (optp_feed){arena_string(arena, text, (size_t)(sign - text)),
+                               optp_tensor_load(arena, sign + 1)};
+    }
+    optp_baseline_free(job->baseline);
+    job->baseline = NULL;
+    job->baseline = optp_baseline_create(model, narrower, feeds, texts->count);
+}
+
+void job_rewrite(const optp_job *job, optp_model *model)
+{
     const job_options *o = &job->options;
-    change_inputs(model, o);
     if (o->opset)
         optp_model_raise_opset(model, option_number(job->context, "opset", o->opset), job->target);
     optp_pipeline_run(job->pipeline, model);
     if (optp_pipeline_count(job->pipeline))
         mention_overridable_inputs(model);
-    return true;
+}
+
+bool job_compare(const optp_job *job, optp_model *model)
+{
+    return optp_baseline_compare(job->baseline, model, job->tolerance);
+}
+
+bool optp_job_run(optp_job *job, optp_model *model)
+{
+    ENTER_API(job && model ? job->context : NULL, false);
+    job_change_interface(job, model);
+    if (job->options.check)
+        job_record_baseline(job, model, NULL);
+    job_rewrite(job, model);
+    return !job->options.check || job_compare(job, model);
 }
 
 bool optp_job_save(const optp_job *job, optp_model *model, const char *path)
@@ -163,4 +201,16 @@ bool optp_optimize_file(optp_context *context, const char *in, const char *out,
     job->own_model = optp_model_load(context, in, NULL);
     optp_job_run(job, job->own_model);
     return optp_job_save(job, job->own_model, out);
+}
+
+bool optp_check_files(optp_context *context, const char *a, const char *b,
+                      const char *const *options)
+{
+    ENTER_API(context, false);
+    optp_job *first = job_create(context, options),
+             *second = job_create(context, (const char *[]){"passes=", NULL});
+    first->own_model = optp_model_load(context, a, NULL);
+    second->own_model = optp_model_load(context, b, NULL);
+    job_record_baseline(first, first->own_model, second->own_model);
+    return job_compare(first, second->own_model);
 }

@@ -56,6 +56,11 @@ job_options options_read(optp_arena *arena, const char *const *texts)
         {"explain", .texts = &o.explained},
         {"input-shape", .texts = &o.input_shapes},
         {"dim", .texts = &o.dims},
+        {"inputs", .texts = &o.cut_inputs},
+        {"outputs", .texts = &o.cut_outputs},
+        {"input", .texts = &o.feeds},
+        {"tolerance", &o.tolerance},
+        {"check", .is_set = &o.check},
         {"freeze-weights", .is_set = &o.freeze_weights},
         {"verify-each", .is_set = &o.verify_each},
     };

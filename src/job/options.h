@@ -8,9 +8,10 @@
 // A list gathers the values of an option that is given again. Of the others, the last counts.
 typedef struct {
     const char *pipeline, *target, *format, *external_data, *opset, *assume_opset, *stop_after;
-    const char *dtype;
+    const char *dtype, *tolerance;
+    optp_list cut_inputs, cut_outputs, feeds;
     optp_list plugins, passes, skipped, explained, input_shapes, dims;
-    bool freeze_weights, verify_each;
+    bool check, freeze_weights, verify_each;
 } job_options;
 
 job_options options_read(optp_arena *arena, const char *const *texts);

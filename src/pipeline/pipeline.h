@@ -62,6 +62,7 @@ struct optp_pipeline {
     optp_list hooks;
     const optp_target *target; // NULL for the default
     int64_t stop_after;
+    rewrite_observer last_rewrite;
     bool verify_each;
 
     optp_arena *run_arena; // all that the last run left

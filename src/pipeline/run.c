@@ -246,6 +246,7 @@ bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
 
     run.rw.target = pipeline->target;
     run.rw.stop_after = pipeline->stop_after;
+    run.rw.last_rewrite = pipeline->last_rewrite;
     for (int i = 0; i < pipeline->steps.count; i++)
         run_step(&run, i);
     count_ops(pipeline, model, true);

@@ -329,6 +329,8 @@ bool optp_commit(optp_rewriter *rw)
         return optp_decline(rw, fault);
     prepare(&plan);
     opset_imports imports = imports_with(rw, &plan.added);
+    for (int i = plan.dying.count - 1; i >= 0; i--)
+        note_matched(rw, plan.dying.items[i]);
     if (!rewriter_admit(rw))
         return false;
     rw->model->imports = imports;

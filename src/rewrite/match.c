@@ -21,8 +21,11 @@ typedef struct {
     optp_node *root;
     optp_value *values[MAX_NAMES];
     uint64_t bound; // a bit for each name
-    optp_node *must_die[MAX_MATCHED_NODES];
-    int must_die_count;
+    struct {
+        optp_node *node;
+        bool must_die;
+    } matched[MAX_MATCHED_NODES];
+    int matched_count;
     const char *near_miss;
 } matcher;
 
@@ -39,8 +42,11 @@ static bool apply(matcher *m)
         values[i] = m->bound >> i & 1 ? m->values[i] : NULL;
         optp_let(rw, pattern->names[i], values[i]);
     }
-    for (int i = 0; i < m->must_die_count; i++)
-        optp_erase(rw, m->must_die[i]);
+    for (int i = 0; i < m->matched_count; i++) {
+        note_matched(rw, m->matched[i].node);
+        if (m->matched[i].must_die)
+            optp_erase(rw, m->matched[i].node);
+    }
     for (int i = 0; i < m->rule->field_count; i++)
         fields[i] = values[m->rule->field_slots[i]];
 
@@ -190,13 +196,12 @@ static bool match_call(matcher *m, const term *call, const optp_value *value, co
     // A rule that starts at any node reads no elements there; the commit sees to the rest.
     if (!(is_root && call->name && same(call->name, "any")) && !may_touch(m->rw, node))
         return miss(m, node, "works on quantized values", "");
-    bool must_die = !is_root && !call->shared;
-    if (must_die && m->must_die_count == MAX_MATCHED_NODES)
+    if (m->matched_count == MAX_MATCHED_NODES)
         return false;
-    if (must_die)
-        m->must_die[m->must_die_count++] = node;
+    m->matched[m->matched_count].node = node;
+    m->matched[m->matched_count++].must_die = !is_root && !call->shared;
     bool matched = match_arguments(m, call, node, at->next);
-    m->must_die_count -= must_die;
+    m->matched_count--;
     return matched;
 }
 
@@ -268,7 +273,7 @@ bool rule_try(optp_rewriter *rw, active_rule *rule, optp_node *node)
     m.root = node;
     m.values[0] = optp_node_result(node, 0);
     m.bound = 1;
-    m.must_die_count = 0;
+    m.matched_count = 0;
     m.near_miss = NULL;
     rw->rule = rule;
     if (match_term(&m, m.rule->pattern->result, m.values[0], &(goal){0}))

@@ -96,6 +96,17 @@ bool optp_decline(optp_rewriter *rw, const char *reason)
     return false;
 }
 
+void note_matched(optp_rewriter *rw, const optp_node *node)
+{
+    optp_list *matched = &rw->edits.matched;
+    if (!node || !rw->last_rewrite.see || rw->rewrites + 1 != rw->stop_after)
+        return;
+    for (int i = 0; i < matched->count; i++)
+        if (matched->items[i] == node)
+            return;
+    optp_list_add(rw->scratch, matched, node);
+}
+
 bool rewriter_admit(optp_rewriter *rw)
 {
     if (rw->rewrites == rw->stop_after)
@@ -105,6 +116,10 @@ bool rewriter_admit(optp_rewriter *rw)
     if (rw->rule->explained)
         optp_log(rw->context, OPTP_LOG_EXPLANATION, "%s fired at %s, as rewrite %lld",
                  rw->rule->name, describe_root(rw), (long long)rw->rewrites + 1);
+    if (rw->last_rewrite.see && rw->rewrites + 1 == rw->stop_after) {
+        note_matched(rw, rw->edits.root);
+        rw->last_rewrite.see(rw->last_rewrite.user, rw->rule, &rw->edits.matched);
+    }
     rw->rewrites++;
     rw->rule->rewrites++;
     return true;

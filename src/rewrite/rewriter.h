@@ -64,10 +64,18 @@ typedef struct {
     replacement *replacements;
     int replacement_count;
     optp_list must_die; // nodes
+    optp_list matched;  // nodes that the rewrite rests on; kept only for an observer
     optp_list dropped_weights;
 } staged_edits;
 
+// Shown the last rewrite that is allowed, with the nodes that it matched, just before it is made.
+typedef struct {
+    void (*see)(void *user, const active_rule *rule, const optp_list *nodes);
+    void *user;
+} rewrite_observer;
+
 struct optp_rewriter {
+    rewrite_observer last_rewrite;
     optp_model *model;
     optp_context *context;
     const optp_target *target; // NULL for the default
@@ -87,6 +95,8 @@ struct optp_rewriter {
 };
 
 void rewriter_init(optp_rewriter *rw, optp_model *model, optp_arena *arena);
+
+void note_matched(optp_rewriter *rw, const optp_node *node);
 
 // Counts and logs a rewrite. False, with nothing counted, if it must not be made.
 bool rewriter_admit(optp_rewriter *rw);
