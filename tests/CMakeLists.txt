@@ -13,3 +13,6 @@ endforeach()
 add_library(outside_programs OBJECT package/threads.c ../examples/one_call.c ../examples/runtime.c
   ../examples/plugin/example_pass.c)
 target_link_libraries(outside_programs PRIVATE optpipe::optpipe)
+
+add_library(wrong_plugin MODULE python/wrong_plugin.c)
+target_include_directories(wrong_plugin PRIVATE ../include)

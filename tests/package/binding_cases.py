@@ -68,7 +68,7 @@ def test_errors(model, tmp_path):
 
 
 def test_simplify(model, tmp_path):
-    result, ok = optpipe.simplify(model, overwrite_input_shapes={None: [5, 2]})
+    result, ok = optpipe.simplify(model, check_n=1, overwrite_input_shapes={None: [5, 2]})
     assert (ok, batch(result), "Exp" in ops(result)) == (True, 5, False)
     onnx.save(model, tmp_path / "m.onnx")
     result, ok = optpipe.simplify(str(tmp_path / "m.onnx"), skip_constant_folding=True)
