@@ -35,7 +35,7 @@ class Tally:
 
 
 def pipelines_for(seed: int) -> list[str]:
-    return ["default", "exact"] + ["aggressive"] * (seed % 8 == 0)
+    return ["exact", "default"] + ["aggressive"] * (seed % 8 == 0)
 
 
 def complaint(case: Case, pipeline: str, folder: Path) -> str:
@@ -63,7 +63,7 @@ def try_seed(seed: int, family: str | None, folder: Path) -> Iterator[Tally]:
         yield Tally()
         yield Tally(Counter(["refused originals"]))
         return
-    yield Tally(Counter(graphs=1, nodes=len(case.model.graph.node), runs=len(trial.baseline.feeds)))
+    yield Tally(Counter(graphs=1, nodes=len(case.model.graph.node), runs=len(trial.runs + trial.extreme_runs)))
     tally = Tally(trial.counts)
     for pipeline in pipelines_for(seed):
         try:

@@ -140,13 +140,15 @@ class Builder:
         return value
 
     def weight(self, dtype: np.dtype, shape: Sequence[Dim], is_positive: bool = False) -> Value:
-        """Arbitrary numbers away from zero, which may be shared or overridable."""
+        """Arbitrary numbers, seldom zeros, which may be shared or overridable."""
         dims = tuple(map(static, shape))
         alike = [v for key, v in self.scopes[0].constants if v.shape == dims and v.dtype == dtype and v.is_float]
         if alike and not is_positive and self.chance(0.15):
             return self.pick(*alike)
         signs = 1 if is_positive or dtype.kind == "u" else self.numbers.integers(0, 2, dims) * 2 - 1
         sizes = self.numbers.integers(3, 13, dims) / 8 if dtype.kind == "f" else self.numbers.integers(1, 5, dims)
+        if not is_positive and self.chance(0.05):
+            sizes = sizes * self.numbers.integers(0, 2, dims)
         array = np.asarray(signs * sizes * (dtype != BOOL or np.greater(signs, 0))).astype(dtype)
         if self.ir_version >= 4 and not is_positive and self.chance(self.overridable_share):
             value = self.input(dtype, dims)

@@ -65,6 +65,7 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 
 def replaced(shape: Shape, axis: int, *dims: Dim) -> Shape:
+    need(shape)
     axis %= len(shape)
     return (*shape[:axis], *dims, *shape[axis + 1 :])
 

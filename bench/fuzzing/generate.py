@@ -1,7 +1,7 @@
 """Makes a model of a seed: a few motifs, mostly one after another."""
 
-import zlib
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import onnx
@@ -12,6 +12,8 @@ from .dims import RUNS, sizes_of
 from .motifs import grow
 from .motifs.registry import FUNCTION_DOMAIN, names_read
 
+Feed = dict[str, np.ndarray]
+
 
 @dataclass
 class Case:
@@ -19,18 +21,33 @@ class Case:
     model: onnx.ModelProto
     values: dict[str, Value]
 
-    def feed(self, run: int) -> dict[str, np.ndarray]:
-        """The second run overrides the weights that can be."""
-        graph = self.model.graph
-        kept = set() if run == 1 and self.model.ir_version >= 4 else {weight.name for weight in graph.initializer}
-        return {v.name: self.numbers(self.values[v.name], run) for v in graph.input if v.name not in kept}
+    def feeds(self) -> list[Feed]:
+        """One for each run. The second overrides the weights that can be."""
+        rng, graph = np.random.default_rng(self.seed), self.model.graph
+        weights = {weight.name for weight in graph.initializer}
+        inputs = [self.values[value.name] for value in graph.input]
+        return [
+            {
+                value.name: random_array(rng, value.dtype, [sizes_of(dim)[run] for dim in value.shape])
+                for value in inputs
+                if value.name not in weights or (run == 1 and self.model.ir_version >= 4)
+            }
+            for run in range(RUNS)
+        ]
 
-    def numbers(self, value: Value, run: int) -> np.ndarray:
-        rng = np.random.default_rng(zlib.crc32(f"{self.seed} {value.name} {run}".encode()))
-        return random_array(rng, value.dtype, [sizes_of(dim)[run] for dim in value.shape])
+    def with_extremes(self, feed: Feed) -> Feed:
+        rng = np.random.default_rng(self.seed)
+        return {
+            name: np.where(rng.random(array.shape) < 0.3, rng.choice(extremes(array.dtype), array.shape), array)
+            for name, array in feed.items()
+        }
 
-    def feeds(self) -> list[dict[str, np.ndarray]]:
-        return [self.feed(run) for run in range(RUNS)]
+
+@cache
+def extremes(dtype: np.dtype) -> np.ndarray:
+    if dtype.kind == "f":
+        return np.array([np.nan, np.inf, -np.inf, 0, -0.0, 1, 0.5, np.finfo(dtype).max, np.finfo(dtype).tiny], dtype)
+    return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max] if dtype.kind in "iu" else [0, 1], dtype)
 
 
 def choose_outputs(g: Builder, results: list[Value]) -> list[Value]:
@@ -53,7 +70,11 @@ def generate(seed: int, family: str | None = None) -> Case:
     inputs = [value.declared(names_dims=g.chance(0.85)) for value in g.inputs]
     if g.ir_version < 4:
         inputs += [g.values[weight.name].declared() for weight in main.weights]
-    graph = helper.make_graph(main.nodes, "g", inputs, [value.declared(False) for value in outputs], main.weights)
+    is_annotated = g.chance(0.2)
+    graph = helper.make_graph(
+        main.nodes, "g", inputs, [value.declared(is_annotated) for value in outputs], main.weights
+    )
+    graph.value_info.extend(value.declared() for value in main.values if is_annotated and value not in outputs)
     opsets = [helper.make_opsetid("", g.opset)] + [helper.make_opsetid(FUNCTION_DOMAIN, 1)] * bool(g.functions)
     model = onnx.ModelProto(graph=graph, ir_version=g.ir_version, opset_import=opsets, functions=g.functions)
     return Case(seed, model, g.values)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import onnx
 from onnx import helper
 
-from .dims import RUNS, Dynamic
+from .dims import Dynamic
 from .generate import Case
 from .motifs.registry import names_read
 
@@ -26,7 +26,8 @@ def cut(case: Case, outputs: Sequence[str], fed: Sequence[str] = ()) -> Case:
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     declared = [case.values[name].declared(False) for name in outputs]
-    model.graph.CopyFrom(helper.make_graph(nodes[::-1], "g", inputs, declared, weights))
+    notes = [value for value in graph.value_info if value.name in needed.difference(outputs, fed)]
+    model.graph.CopyFrom(helper.make_graph(nodes[::-1], "g", inputs, declared, weights, value_info=notes))
     return replace(case, model=model)
 
 
@@ -58,6 +59,6 @@ def as_text(case: Case) -> str:
     text = onnx.printer.to_text(case.model)
     if not any(isinstance(dim, Dynamic) for value in inputs for dim in value.shape):
         return text
-    runs = (case.feed(run).items() for run in range(RUNS))
+    runs = (feed.items() for feed in case.feeds())
     shapes = (" ".join(f"{name}={','.join(map(str, array.shape))}" for name, array in run) for run in runs)
     return f"# shapes: {'; '.join(shapes)}\n{text}"

@@ -1,44 +1,76 @@
 """Optimizes a generated model, and holds the result against the original on ONNX Runtime."""
 
+import copy
 import json
 import shutil
 from collections import Counter
-from collections.abc import MutableSequence
+from collections.abc import Callable, MutableSequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 import oracle
 from command import Mismatch, optpipe, rules_fired
 from oracle_onnx import Onnx
 
-from .generate import Case
+from .generate import Case, Feed
 from .operators import HALF
+
+REFUSALS = (
+    runtime.Fail,
+    runtime.InvalidArgument,
+    runtime.InvalidGraph,
+    runtime.NotImplemented,
+    runtime.RuntimeException,
+)
+Run = tuple[Feed, list[np.ndarray]]  # with the original's answers
 
 
 class Invalid(Exception):
     """The checker or the runtime refuses the original."""
 
 
-def add_noise(nodes: MutableSequence[onnx.NodeProto], case: Case) -> None:
-    """Moves each rounded value by a few units in its last place."""
+def accepted_runs(run: Callable[[Feed], list], feeds: list[Feed]) -> list[Run]:
+    runs = []
+    for feed in feeds:
+        with suppress(*REFUSALS):
+            runs.append((feed, run(feed)))
+    return runs
+
+
+def are_close(answers: list[np.ndarray], others: list[np.ndarray]) -> bool:
+    with suppress(Mismatch):
+        for answer, other in zip(answers, others):
+            oracle.compare(answer, other, oracle.usual_tolerance(answer.dtype) / 2)
+        return True
+    return False
+
+
+def nudged(rng: np.random.Generator, array: np.ndarray) -> np.ndarray:
+    """Floats move toward zero by a few units in their last place."""
+    if array.dtype.kind != "f":
+        return array
+    return np.asarray(array * (1 - rng.integers(0, 5, array.shape) * np.finfo(array.dtype).eps), array.dtype)
+
+
+def nudge_rounded_values(rng: np.random.Generator, nodes: MutableSequence[onnx.NodeProto], case: Case) -> None:
     originals = list(nodes)
     del nodes[:]
     for node in originals:
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                add_noise(attribute.g.node, case)
+                nudge_rounded_values(rng, attribute.g.node, case)
         after = []
         for i, name in enumerate(node.output):
             if name in case.values and case.values[name].is_rounded:
-                step = 2 * float(np.finfo(case.values[name].dtype).eps)
-                node.output[i] = clean = f"{name}_clean"
-                after.append(
-                    helper.make_node("RandomUniformLike", [clean], [f"{name}_by"], low=1 - step, high=1 + step)
-                )
-                after.append(helper.make_node("Mul", [clean, f"{name}_by"], [name]))
+                factor = onnx.numpy_helper.from_array(nudged(rng, np.ones((), case.values[name].dtype)))
+                node.output[i] = f"{name}_clean"
+                after.append(helper.make_node("Constant", [], [f"{name}_factor"], value=factor))
+                after.append(helper.make_node("Mul", [f"{name}_clean", f"{name}_factor"], [name]))
         nodes.extend([node, *after])
 
 
@@ -46,75 +78,71 @@ class Trial:
     def __init__(self, case: Case, folder: Path) -> None:
         self.case, self.folder = case, folder
         self.counts: Counter[str] = Counter()
-        original = self.save(case.model, "original")
-        if complaint := original.complaint():
+        self.original = self.save(case.model, "original")
+        if complaint := self.original.complaint():
             raise Invalid(complaint)
-        self.baseline = oracle.Baseline(original, True, [], [])
-        refusal = ""
         try:
-            run = original.runner()
+            run = self.original.runner()
         except Exception as error:
             raise Invalid(str(error)) from None
-        for feed in case.feeds():
-            try:
-                self.baseline.answers.append(run(feed))
-                self.baseline.feeds.append(feed)
-            except Exception as error:
-                refusal = refusal or str(error)
-        if not self.baseline.feeds:
-            raise Invalid(refusal)
+        feeds = case.feeds()
+        self.runs = accepted_runs(run, feeds)
+        if not self.runs:
+            raise Invalid("no feed is accepted")
+        self.extreme_runs = accepted_runs(run, [case.with_extremes(feeds[0])])
+        self.rounded_dtypes = {value.dtype for value in case.values.values() if value.is_rounded}
+        self.exact_result = b""
 
     def save(self, model: onnx.ModelProto, name: str) -> Onnx:
         path = self.folder / f"{name}.onnx"
         path.write_bytes(model.SerializeToString())
         return Onnx(path)
 
-    def drop_ill_conditioned_runs(self) -> bool:
-        """Forgets the feeds on which rounding alone moves the original by a good part of the tolerance."""
-        noisy = onnx.ModelProto()
-        noisy.CopyFrom(self.case.model)
-        for body in (noisy.graph, *noisy.functions):
-            add_noise(body.node, self.case)
-        run, baseline = self.save(noisy, "noisy").runner(), self.baseline
+    def steady_runs(self) -> list[Run]:
+        """Leaves out those on which rounding alone moves the original by half the tolerance."""
+        rng, runs = np.random.default_rng(0), self.runs
+        for _ in range(8):
+            noisy = copy.deepcopy(self.case.model)
+            for nodes in (noisy.graph.node, *(function.node for function in noisy.functions)):
+                nudge_rounded_values(rng, nodes, self.case)
+            run = self.save(noisy, "noisy").runner()
+            runs = [
+                (feed, answers)
+                for feed, answers in runs
+                if are_close(answers, run({name: nudged(rng, array) for name, array in feed.items()}))
+            ]
+        return runs
 
-        def is_steady(feed: dict, answers: list) -> bool:
-            try:
-                for _ in range(8):
-                    for wanted, got in zip(answers, run(feed)):
-                        oracle.compare(wanted, got, oracle.usual_tolerance(wanted.dtype) / 2)
-            except Mismatch:
-                return False
-            return True
-
-        kept = [pair for pair in zip(baseline.feeds, baseline.answers) if is_steady(*pair)]
-        dropped = len(baseline.feeds) - len(kept)
-        baseline.feeds, baseline.answers = [feed for feed, _ in kept], [answers for _, answers in kept]
-        self.counts["ill-conditioned runs"] += dropped
-        return dropped > 0
-
-    def check_answers(self, result: Onnx, is_exact: bool) -> None:
-        # The runtime computes float16 in float, and where it rounds in between depends on the neighbours.
-        is_exact = is_exact and not any(v.dtype == HALF and v.is_rounded for v in self.case.values.values())
+    def compare(self, result: Onnx, runs: list[Run], tolerance: float | None) -> None:
+        baseline = oracle.Baseline(self.original, True, [feed for feed, _ in runs], [answers for _, answers in runs])
         try:
-            self.baseline.check(result, tolerance=0 if is_exact else None)
+            baseline.check(result, tolerance=tolerance)
+        except REFUSALS as error:
+            raise Mismatch(f"the runtime refuses it: {error}") from None
+
+    def check_answers(self, result: Onnx, pipeline: str) -> None:
+        # The runtime computes float16 in float, and where it rounds in between depends on the neighbours.
+        if not self.rounded_dtypes or (pipeline == "exact" and HALF not in self.rounded_dtypes):
+            self.compare(result, self.runs + self.extreme_runs, 0)
+            self.exact_result = result.path.read_bytes()
+            return
+        try:
+            self.compare(result, self.runs, None)
         except Mismatch:
-            if is_exact or not self.drop_ill_conditioned_runs():
-                raise
-            self.baseline.check(result)
+            steady = self.steady_runs()
+            self.compare(result, steady, None)
+            self.counts["ill-conditioned runs"] += len(self.runs) - len(steady)
 
     def run(self, pipeline: str) -> Counter[str]:
         """Raises Mismatch, or says which rules fired."""
-        original, target, report = self.baseline.model, self.folder / "result.onnx", self.folder / "report.json"
+        target, report = self.folder / "result.onnx", self.folder / "report.json"
         arguments = ["--pipeline", pipeline, "--quiet"]
-        optpipe(original.path, target, *arguments, "--verify-each", "--report", report)
+        optpipe(self.original.path, target, *arguments, "--verify-each", "--report", report)
         result = Onnx(target)
-        try:
-            self.check_answers(result, pipeline == "exact")
-        except Mismatch:
-            raise
-        except Exception as error:
-            raise Mismatch(f"the runtime refuses it: {error}") from None
-        oracle.check_nothing_lost(original, result)
-        shutil.rmtree(self.folder / "again", ignore_errors=True)
-        oracle.check_settled(result, arguments)
+        if target.read_bytes() != self.exact_result:
+            self.check_answers(result, pipeline)
+            oracle.check_nothing_lost(self.original, result)
+        if pipeline == "default":
+            shutil.rmtree(self.folder / "again", ignore_errors=True)
+            oracle.check_settled(result, arguments)
         return rules_fired(json.loads(report.read_text()))

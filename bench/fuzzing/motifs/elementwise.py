@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..builder import Builder, Value
-from ..dims import need
+from ..dims import need, sizes_of
 from ..operators import BOOL, DOUBLE, FLOAT, HALF, INT8, INT16, INT32, INT64, UINT8
 from .forms import cast, compare, filled
-from .registry import Step, chain, motif
+from .registry import Step, alike, chain, grow, motif
 
 UNARY = ("Neg", "Abs", "Relu", "Sigmoid", "Tanh", "Erf", "Floor", "Ceil", "Round", "Sign", "Identity", "Softplus")
 
@@ -89,7 +89,7 @@ def inverse_functions(g: Builder, x: Value) -> Value:
 @motif()
 def negated_operand(g: Builder, x: Value) -> Value:
     other = g.partner(x)
-    return g.op(g.pick("Add", "Sub", "Mul"), g.op("Neg", other) if g.chance(0.3) else other, g.op("Neg", x))
+    return g.op(g.pick("Add", "Sub", "Mul", "Mul"), g.op("Neg", other) if g.chance(0.3) else other, g.op("Neg", x))
 
 
 def logic(g: Builder, x: Value) -> Value:
@@ -120,18 +120,42 @@ def predicate(g: Builder, x: Value) -> Value:
     return cast(g, chain(g, y, [logic], g.pick(1, 2, 3)), x.dtype)
 
 
+@motif(weight=2)
+def two_conditions(g: Builder, x: Value) -> Value:
+    other = g.pick(g.partner(x), g.constant(0, x.dtype))
+    ops = g.pick("Less", "Greater"), g.usually("Equal", "Less")
+    conditions = [g.op(op, x, g.usually(other, x), dtype=BOOL) for op in ops]
+    if g.chance():
+        conditions = [g.op("Not", condition) for condition in conditions]
+    return cast(g, g.op(g.pick("Or", "Or", "And"), *conditions), x.dtype)
+
+
+@motif(weight=2)
+def mask_arithmetic(g: Builder, x: Value) -> Value:
+    condition = g.variable(BOOL, g.narrowed(x.shape))
+    numbers = [g.weight(x.dtype, g.usually((), (1,))) for _ in range(2)]
+    mask = cast(g, condition, x.dtype) if g.chance() else g.op("Where", condition, *numbers)
+    if g.chance(0.3):
+        return g.op("Where", cast(g, mask, BOOL) if g.chance() else compare(g, mask, numbers[0]), x, mask)
+    return g.op("Add", x, chain(g, g.op("Sub", 1, mask), [with_constant], g.pick(1, 2)))
+
+
+@motif()
+def lone_or_infinite_operand(g: Builder, x: Value) -> Value:
+    if x.is_float and g.chance():
+        op, bound = g.pick(("Min", np.inf), ("Max", -np.inf))
+        return g.op(op, x, g.constant(bound, x.dtype))
+    return g.op(g.pick("Sum", "Mean", "Min", "Max"), x)
+
+
 @motif()
 def repeated_work(g: Builder, x: Value) -> Value:
     """The same step twice, or nearly."""
-    step, state = g.pick(unary, with_constant, clip, binary), g.rng.getstate()
-    first = step(g, x)
-    if g.chance(0.8):
-        g.rng.setstate(state)
-    return g.op(g.pick("Add", "Mul"), first, step(g, x))
+    return g.op(g.pick("Add", "Mul"), *alike(g, g.pick(unary, with_constant, clip, binary), [x, x]))
 
 
-@motif()
+@motif(weight=6)
 def constant_subgraph(g: Builder, x: Value) -> Value:
-    constant = g.weight(x.dtype, g.constant_shape(x))
-    folded = chain(g, constant, [unary, with_constant, clip, any_cast], g.pick(1, 2, 3))
-    return g.op("Add", x, cast(g, folded, x.dtype))
+    """Any motif on a constant, which holds the kernels against the runtime's."""
+    folded = grow(g, g.weight(x.dtype, [sizes_of(dim)[0] for dim in x.shape]))
+    return g.op("Add", x, folded) if folded.dtype == x.dtype and g.chance() else folded

@@ -6,9 +6,9 @@ from ..builder import Builder, Value
 from ..dims import Dynamic, in_each_run, need, product, replaced, sizes_of, static
 from ..operators import INT64, REDUCTIONS
 from . import forms
-from .elementwise import binary, unary, with_constant
+from .elementwise import any_cast, binary, unary, with_constant
 from .forms import END, concat, gather, reshape, slice_axis, split, squeeze, transpose, unsqueeze
-from .registry import Step, chain, motif
+from .registry import Step, alike, chain, motif
 
 RANKED = (1, 2, 2, 3, 3, 4, 4, 5)
 
@@ -165,6 +165,7 @@ def take_apart(g: Builder, x: Value) -> Value:
         parts = [gather(g, x, axis, g.usually(i, 0)) for i in range(size)]
         parts = [unsqueeze(g, part, [axis]) if g.chance(0.8) else unary(g, part) for part in parts]
     if g.chance(0.6):
+        need(all(part.rank == x.rank for part in parts))
         return concat(g, g.usually(g.pick(parts, parts, parts[::-1]), parts[1:] or parts, [*parts, x]), axis)
     return [squeeze(g, part, [axis]) if part.shape[axis:][:1] == (1,) else unary(g, part) for part in parts][-1]
 
@@ -225,3 +226,41 @@ def scatter_rows(g: Builder, x: Value) -> Value:
     reduction = g.pick(None, None, None, "add")
     need(not reduction or not x.is_float)
     return g.op("ScatterND", x, g.constant(rows[:, None]), updates, reduction=reduction, shape=x.shape)
+
+
+@motif(RANKED, weight=2)
+def move_between_casts(g: Builder, x: Value) -> Value:
+    return forms.cast(g, chain(g, any_cast(g, x), MOVES[:7] + RESHAPES, 1), x.dtype)
+
+
+@motif(RANKED, weight=2)
+def reshaped_parts(g: Builder, x: Value) -> Value:
+    """One reshape for each of the operands of a Concat or a sum, or for each of the results of a Split."""
+    axis, step = g.axis(x), g.pick(*RESHAPES)
+    is_split = g.chance(0.3)
+    parts = split(g, x, axis, partition(g, static(x.shape[axis]))) if is_split else [x, g.input(x.dtype, x.shape)]
+    parts = alike(g, step, parts)
+    if is_split:
+        return parts[0]
+    return concat(g, parts, g.axis(parts[0])) if g.chance() else g.op("Add", *parts)
+
+
+@motif(RANKED)
+def sum_over_count(g: Builder, x: Value) -> Value:
+    axes = g.some(range(x.rank))
+    count = g.usually(sizes_of(product(x.shape[axis] for axis in axes))[0], 5)
+    need(count)
+    total = forms.reduce(g, "ReduceSum", x, axes, g.chance())
+    return g.op("Mul", total, 1 / count) if x.is_float and g.chance() else g.op("Div", total, count)
+
+
+@motif((2, 3), static=(0, 1), weight=2)
+def assign_to_slices(g: Builder, x: Value) -> Value:
+    axis, start = g.pick(0, 1), 0
+    for size in partition(g, static(x.shape[axis])):
+        runs = replaced(x.shape[:2], axis, size)
+        indices = np.stack(np.indices(tuple(map(static, runs))), -1) + np.eye(2, dtype=int)[axis] * start
+        if g.chance(0.85):
+            x = g.op("ScatterND", x, g.constant(indices), g.variable(x.dtype, runs + x.shape[2:]), shape=x.shape)
+        start += g.usually(size, 0)
+    return any_slice(g, x) if g.chance() else x

@@ -76,6 +76,17 @@ def chain(g: Builder, x: Value, steps: Sequence[Step], count: int) -> Value:
     return x
 
 
+def alike(g: Builder, step: Step, values: Sequence[Value]) -> list[Value]:
+    """Takes a step from each value with the same random choices, or at times with others."""
+    keeps_choices, state = [g.chance(0.92) for _ in values], g.rng.getstate()
+    results = []
+    for value, keeps in zip(values, keeps_choices):
+        if keeps:
+            g.rng.setstate(state)
+        results.append(step(g, value))
+    return results
+
+
 def names_read(nodes: Iterable[onnx.NodeProto]) -> set[str]:
     """By these nodes and in their regions."""
     names: set[str] = set()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..builder import Builder, Value
 from ..dims import Dim, in_each_run, need, product, replaced, sizes_of
-from ..operators import BOOL, FLOAT, INT32, INT64
+from ..operators import BOOL, FLOAT, INT32, INT64, element_type
 from . import forms
 from .forms import END, cast, concat, expand, filled, length, shape_of, shape_vector
 from .movement import RANKED, RESHAPES, any_expand
@@ -120,3 +120,21 @@ def reshape_like_another(g: Builder, x: Value) -> Value:
     other = g.input(x.dtype, g.rng.sample(x.shape, x.rank))
     target = concat(g, [length(g, dim) for dim in other.shape], 0) if g.chance() else shape_of(g, other)
     return g.op("Add", g.op("Reshape", flat, target, shape=other.shape), other)
+
+
+@motif(RANKED, weight=5)
+def hidden_shape(g: Builder, x: Value) -> Value:
+    """Hides the lengths, or even the rank, behind a zero that only a run can tell."""
+    zero = g.op(
+        "Cast", g.op("Less", g.op("Abs", g.input(FLOAT, (1,))), 0, dtype=BOOL), to=element_type(INT64), dtype=INT64
+    )
+    if g.opset < 10 or g.chance():
+        target = g.op("Add", shape_of(g, x), zero)
+    else:
+        target = g.op("Slice", shape_of(g, x), starts=zero, ends=[END], shape=(x.rank,))
+    return grow(g, g.op("Reshape", x, target, shape=x.shape))
+
+
+@motif(RANKED)
+def part_of_shape(g: Builder, x: Value) -> Value:
+    return forms.gather(g, shape_of(g, x), 0, g.pick(range(g.axis(x), x.rank), g.some(range(x.rank))))

@@ -8,7 +8,7 @@ from . import forms
 from .elementwise import unary, with_constant
 from .forms import linear, matmul, reshape, swap_last_axes
 from .movement import RESHAPES, any_transpose
-from .registry import Step, chain, motif
+from .registry import Step, alike, chain, motif
 
 
 def bias(g: Builder, x: Value, shape: tuple[Dim, ...]) -> Value | None:
@@ -20,7 +20,7 @@ def bias(g: Builder, x: Value, shape: tuple[Dim, ...]) -> Value | None:
 def window(g: Builder, x: Value, dilates: bool, is_transposed: bool = False) -> tuple[list[Dim], dict]:
     """The spatial dims of the result, and the attributes that give them."""
     need(x.rank in (3, 4))
-    kernel = [g.pick(1, 1, 2, 3) for _ in x.shape[2:]]
+    kernel = [g.pick(1, 2, 3, 3) for _ in x.shape[2:]]
     strides = [g.pick(1, 1, 2) for _ in kernel]
     auto_pad = None if is_transposed else g.usually(None, "VALID", "SAME_UPPER", "SAME_LOWER")
     dilations = [g.usually(1, 2) if dilates and not auto_pad else 1 for _ in kernel]
@@ -114,7 +114,7 @@ def per_channel(g: Builder, x: Value) -> Value:
 
 def spatial_pad(g: Builder, x: Value) -> Value:
     need(all(min(sizes_of(dim)) for dim in x.shape[1:]))
-    pads = [g.pick(0, 1, 1, 2) if axis % x.rank > 1 else g.usually(0, 0, 1) for axis in range(2 * x.rank)]
+    pads = [g.pick(0, 1, g.usually(1, 2)) if axis % x.rank > 1 else int(g.chance(0.02)) for axis in range(2 * x.rank)]
     shape = [dim + pads[axis] + pads[axis + x.rank] for axis, dim in enumerate(x.shape)]
     value = g.usually(g.pick(None, 0.0), 1.0, -100.0)
     return g.op("Pad", x, pads=pads, value=value, mode=g.usually(None, "edge"), shape=shape)
@@ -157,11 +157,7 @@ def gemm_between_reshapes(g: Builder, x: Value) -> Value:
 
 @motif((2, 3, 4), floats=True, static=(1, -1))
 def sibling_products(g: Builder, x: Value) -> Value:
-    step, state = g.pick(conv, any_matmul, gemm), g.rng.getstate()
-    results = []
-    for _ in range(g.pick(2, 3)):
-        g.rng.setstate(state)
-        results.append(step(g, x))
+    results = alike(g, g.pick(conv, any_matmul, gemm), [x] * g.pick(2, 3))
     return g.op("Add", results[0], results[1]) if g.chance(0.3) else unary(g, results[-1])
 
 
@@ -185,3 +181,27 @@ def recurrent(g: Builder, x: Value) -> Value:
     operands = [x, *weights, bias(g, x, (1, 4 * gates)), None, state, state if op == "LSTM" else None]
     types = [(x.dtype, (x.shape[0], 1, x.shape[1], 2)), (x.dtype, state.shape)]
     return g.pick(*g.multiple(op, operands, types, hidden_size=2))
+
+
+@motif((3, 4), floats=True, static=(1,), weight=2)
+def padded_convolution(g: Builder, x: Value) -> Value:
+    y = spatial_pad(g, x)
+    return conv(g, forms.unsqueeze(g, y, [2]) if x.rank == 3 and g.chance() else y)
+
+
+@motif((3, 4), floats=True, static=(1, 2, -1))
+def flatten_channels_last(g: Builder, x: Value) -> Value:
+    y = chain(g, forms.transpose(g, x, [0, *range(2, x.rank), 1]), [unary], g.pick(0, 1))
+    return g.pick(gemm, any_matmul)(g, reshape(g, y, (x.shape[0], product(x.shape[1:]))))
+
+
+@motif((4,), floats=True)
+def product_of_flat_batches(g: Builder, x: Value) -> Value:
+    other = g.input(x.dtype, (*g.usually(x.shape[:2], x.shape[1::-1]), x.shape[3], g.dim()))
+    y = matmul(g, *(reshape(g, value, (product(x.shape[:2]), *value.shape[2:])) for value in (x, other)))
+    return reshape(g, y, (*x.shape[:2], *y.shape[1:]))
+
+
+@motif((2,), floats=True)
+def scaled_product(g: Builder, x: Value) -> Value:
+    return with_constant(g, matmul(g, x, g.variable(x.dtype, (x.shape[1], g.dim()))))
