@@ -19,7 +19,7 @@ from command import Mismatch, rule_names
 from fuzzing.generate import Case, generate
 from fuzzing.motifs import FAMILIES
 from fuzzing.shrink import as_text, shrink
-from fuzzing.trial import Invalid, Trial
+from fuzzing.trial import AGGRESSIVE, DEFAULT, EXACT, Invalid, Trial
 
 
 @dataclass
@@ -34,13 +34,14 @@ class Tally:
         self.failures += other.failures
 
 
-def pipelines_for(seed: int) -> list[str]:
-    return ["exact", "default"] + ["aggressive"] * (seed % 8 == 0)
+def options_for(case: Case) -> list[str]:
+    further = [AGGRESSIVE, "--target onnxruntime", "--target embedded", "--opset 23"]
+    return [EXACT, DEFAULT, *further[case.seed % 16 :][:1]]
 
 
-def complaint(case: Case, pipeline: str, folder: Path) -> str:
+def complaint(case: Case, options: str, folder: Path) -> str:
     try:
-        Trial(case, folder).run(pipeline)
+        Trial(case, folder).run(options)
     except Mismatch as error:
         return " ".join(str(error).split())
     except Invalid:
@@ -48,13 +49,13 @@ def complaint(case: Case, pipeline: str, folder: Path) -> str:
     return ""
 
 
-def describe_failure(case: Case, pipeline: str, folder: Path) -> str:
-    kind = complaint(case, pipeline, folder)[:5]
-    small = shrink(case, lambda smaller: complaint(smaller, pipeline, folder)[:5] == kind)
-    return f"# seed {case.seed}, --pipeline {pipeline}: {complaint(small, pipeline, folder)}\n{as_text(small)}\n"
+def describe_failure(case: Case, options: str, folder: Path) -> str:
+    kind = complaint(case, options, folder)[:5]
+    small = shrink(case, lambda smaller: complaint(smaller, options, folder)[:5] == kind)
+    return f"# seed {case.seed}, {options}: {complaint(small, options, folder)}\n{as_text(small)}\n"
 
 
-def try_seed(seed: int, family: str | None, folder: Path) -> Iterator[Tally]:
+def try_seed(seed: int, family: str | None, only: str | None, folder: Path) -> Iterator[Tally]:
     """Yields once the original has run, and again when it is judged."""
     case = generate(seed, family)
     try:
@@ -65,16 +66,16 @@ def try_seed(seed: int, family: str | None, folder: Path) -> Iterator[Tally]:
         return
     yield Tally(Counter(graphs=1, nodes=len(case.model.graph.node), runs=len(trial.runs + trial.extreme_runs)))
     tally = Tally(trial.counts)
-    for pipeline in pipelines_for(seed):
+    for options in [only] if only else options_for(case):
         try:
-            tally.fired += trial.run(pipeline)
+            tally.fired += trial.run(options)
         except Mismatch:
-            tally.failures.append(describe_failure(case, pipeline, folder))
+            tally.failures.append(describe_failure(case, options, folder))
             break
     yield tally
 
 
-def try_seeds(seeds: range, family: str | None = None) -> Iterator[Tally]:
+def try_seeds(seeds: range, family: str | None, only: str | None) -> Iterator[Tally]:
     """Works in a forked child, and starts another when a model crashes the runtime."""
     with tempfile.TemporaryDirectory() as folder:
         while seeds:
@@ -82,7 +83,7 @@ def try_seeds(seeds: range, family: str | None = None) -> Iterator[Tally]:
 
             def work(seeds: range = seeds, send: Callable[[Tally], None] = sender.send) -> None:
                 for seed in seeds:
-                    for tally in try_seed(seed, family, Path(folder)):
+                    for tally in try_seed(seed, family, only, Path(folder)):
                         send(tally)
 
             child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
@@ -115,6 +116,7 @@ def main() -> int:
     parser.add_argument("count", type=int, help="how many graphs")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--family", choices=FAMILIES, help="build mostly from this family of motifs")
+    parser.add_argument("--args", help="run optpipe with just these arguments")
     parser.add_argument("--rules", action="store_true", help="list how often each rule fired")
     parser.add_argument("--print", action="store_true", help="only print the graphs")
     parser.add_argument("--max-failures", type=int, default=10, help="stop after this many")
@@ -125,7 +127,7 @@ def main() -> int:
         return 0
 
     total, start = Tally(), time.perf_counter()
-    for tally in try_seeds(seeds, options.family):
+    for tally in try_seeds(seeds, options.family, options.args):
         total.add(tally)
         print(*tally.failures, sep="", end="", flush=True)
         if len(total.failures) >= options.max_failures:

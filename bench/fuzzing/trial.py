@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, MutableSequence
@@ -27,6 +28,8 @@ REFUSALS = (
     runtime.NotImplemented,
     runtime.RuntimeException,
 )
+EXACT, DEFAULT, AGGRESSIVE = (f"--pipeline {name}" for name in ("exact", "default", "aggressive"))
+ATTENTION = re.compile(b"Attention|RotaryEmbedding")  # the runtime's kernels refuse empty tensors
 Run = tuple[Feed, list[np.ndarray]]  # with the original's answers
 
 
@@ -113,36 +116,44 @@ class Trial:
             ]
         return runs
 
-    def compare(self, result: Onnx, runs: list[Run], tolerance: float | None) -> None:
+    def compare(self, result: Onnx, runs: list[Run], tolerance: float | None, retargets: bool) -> None:
+        if ATTENTION.search(result.path.read_bytes()):
+            runs = [(feed, answers) for feed, answers in runs if all(array.size for array in feed.values())]
         baseline = oracle.Baseline(self.original, True, [feed for feed, _ in runs], [answers for _, answers in runs])
         try:
-            baseline.check(result, tolerance=tolerance)
+            baseline.check(result, retargets, tolerance)
         except REFUSALS as error:
             raise Mismatch(f"the runtime refuses it: {error}") from None
 
-    def check_answers(self, result: Onnx, pipeline: str) -> None:
+    def check_answers(self, result: Onnx, is_exact: bool, retargets: bool) -> None:
         # The runtime computes float16 in float, and where it rounds in between depends on the neighbours.
-        if not self.rounded_dtypes or (pipeline == "exact" and HALF not in self.rounded_dtypes):
-            self.compare(result, self.runs + self.extreme_runs, 0)
+        if not self.rounded_dtypes or (is_exact and HALF not in self.rounded_dtypes):
+            self.compare(result, self.runs + self.extreme_runs, 0, retargets)
             self.exact_result = result.path.read_bytes()
             return
         try:
-            self.compare(result, self.runs, None)
+            self.compare(result, self.runs, None, retargets)
         except Mismatch:
             steady = self.steady_runs()
-            self.compare(result, steady, None)
+            self.compare(result, steady, None, retargets)
             self.counts["ill-conditioned runs"] += len(self.runs) - len(steady)
 
-    def run(self, pipeline: str) -> Counter[str]:
+    def run(self, options: str) -> Counter[str]:
         """Raises Mismatch, or says which rules fired."""
         target, report = self.folder / "result.onnx", self.folder / "report.json"
-        arguments = ["--pipeline", pipeline, "--quiet"]
-        optpipe(self.original.path, target, *arguments, "--verify-each", "--report", report)
+        retargets = not options.startswith("--pipeline")
+        try:
+            optpipe(self.original.path, target, *options.split(), "--quiet", "--verify-each", "--report", report)
+        except Mismatch as error:
+            if "--opset" in options and "cannot move" in str(error):
+                return Counter()
+            raise
         result = Onnx(target)
         if target.read_bytes() != self.exact_result:
-            self.check_answers(result, pipeline)
-            oracle.check_nothing_lost(self.original, result)
-        if pipeline == "default":
+            self.check_answers(result, options == EXACT, retargets)
+            oracle.check_nothing_lost(self.original, result, retargets=retargets)
+        # `aggressive` takes apart what its first steps put together, and so gives new names each time.
+        if options not in (EXACT, AGGRESSIVE):
             shutil.rmtree(self.folder / "again", ignore_errors=True)
-            oracle.check_settled(result, arguments)
+            oracle.check_settled(result, [*options.split(), "--quiet"])
         return rules_fired(json.loads(report.read_text()))

@@ -33,11 +33,11 @@ def test_a_wrong_rewrite_is_noticed_and_shrunk(tmp_path, monkeypatch):
         target.write_bytes(target.read_bytes().replace(b"\x22\x03Sub", b"\x22\x03Add"))
 
     def fails(case):
-        return "error" in fuzz.complaint(case, "minimal", tmp_path)
+        return bool(fuzz.complaint(case, "--pipeline minimal", tmp_path))
 
     monkeypatch.setattr(trial, "optpipe", turn_sub_into_add)
     case = next(case for case in map(generate, range(200)) if len(case.model.graph.node) > 10 and fails(case))
     small = shrink(case, fails)
     assert len(small.model.graph.node) <= 3
     with pytest.raises(Mismatch):
-        trial.Trial(small, tmp_path).run("minimal")
+        trial.Trial(small, tmp_path).run("--pipeline minimal")

@@ -1,9 +1,11 @@
 """Small attention blocks: projections, rotary embeddings, caches, grouped queries and masks."""
 
+from functools import partial, reduce
+
 import numpy as np
 
 from ..builder import Builder, Value
-from ..dims import Dim, need, replaced, sizes_of
+from ..dims import Dim, need, product, replaced, sizes_of
 from ..operators import BOOL, HALF
 from . import forms
 from .composite import times
@@ -56,6 +58,8 @@ def causal(g: Builder, queries: Dim, keys: Dim) -> Value:
     if isinstance(queries, int) and isinstance(keys, int):
         return g.constant(np.tri(queries, keys, g.usually(keys - queries, 1)), BOOL)
     rows = forms.unsqueeze(g, forms.positions(g, queries), [1])
+    if g.chance(0.2):
+        return g.op("And", g.op("GreaterOrEqual", rows, g.usually(0, 1), dtype=BOOL), g.input(BOOL, (keys,)))
     return g.op(g.usually("LessOrEqual", "GreaterOrEqual"), forms.positions(g, keys), rows, dtype=BOOL)
 
 
@@ -63,7 +67,10 @@ def masked(g: Builder, scores: Value) -> Value:
     batch, heads, queries, keys = scores.shape
     shape = g.pick((batch, 1, 1, keys), (batch, 1, queries, keys), (1, heads, queries, keys), (queries, keys))
     if g.chance(0.3):
-        return g.op("Add", scores, g.input(scores.dtype, shape))
+        biases = [g.input(scores.dtype, shape) for _ in range(g.pick(1, 1, 2))]
+        if len(biases) > 1:
+            g.op("Sub", *biases)  # as if another layer read them too
+        return reduce(partial(g.op, "Add"), biases, scores)
     allowed = causal(g, queries, keys) if g.chance() else g.input(BOOL, shape)
     # Adding a middling number such as -10000 to a whole row would round its scores coarsely.
     lowest = g.pick(-np.inf, -np.inf if scores.dtype == HALF else float(np.finfo(scores.dtype).min))
@@ -72,7 +79,16 @@ def masked(g: Builder, scores: Value) -> Value:
     return g.op("Add", scores, g.op("Where", allowed, *(g.constant(number, scores.dtype) for number in (0, lowest))))
 
 
+def whole_attention(g: Builder, query: Value, key: Value, value: Value) -> Value:
+    need(query.shape[:2] == key.shape[:2] and min(sizes_of(product(query.shape + key.shape))))
+    mask = g.input(query.dtype, (query.shape[2], key.shape[2])) if g.chance() else None
+    shape, scale = replaced(query.shape, 3, value.shape[3]), g.pick(None, 0.25)
+    return g.op("Attention", query, key, value, mask, is_causal=g.pick(0, 1), scale=scale, shape=shape)
+
+
 def attend(g: Builder, query: Value, key: Value, value: Value) -> Value:
+    if g.opset in (23, 24) and g.chance(0.3):
+        return whole_attention(g, query, key, value)
     scaled, factor = g.pick("query", "both", "scores", "scores", "nothing"), g.pick(0.5, 0.125**0.5)
     query = times(g, query, factor) if scaled in ("query", "both") else query
     key = forms.swap_last_axes(g, key)
@@ -88,9 +104,9 @@ def attend(g: Builder, query: Value, key: Value, value: Value) -> Value:
     return matmul(g, weights, value)
 
 
-@motif((3,), floats=True, static=(-1,), weight=6)
+@motif((3,), floats=True, static=(-1,), weight=8)
 def attention_block(g: Builder, x: Value) -> Value:
-    (heads, key_heads), width = g.pick((1, 1), (2, 2), (2, 2), (2, 1), (4, 2)), g.pick(2, 4)
+    (heads, key_heads), width = g.pick((1, 1), (2, 2), (2, 2), (2, 1), (4, 2)), g.pick(2, 4, 4)
     query, key, value = project(g, g.op("Tanh", x) if x.is_rounded else x, heads, key_heads, width)
     if g.chance(0.25):
         tables = rotary_tables(g, query)

@@ -11,6 +11,7 @@ from . import forms
 from .forms import reduce, reshape, transpose
 from .movement import RANKED
 from .registry import motif
+from .weights import norm
 
 
 def about(g: Builder, x: Value, number: float) -> Value:
@@ -162,3 +163,29 @@ def space_to_depth(g: Builder, x: Value) -> Value:
     y = reshape(g, x, (batch, channels, height // 2, 2, width // 2, 2))
     y = transpose(g, y, g.pick([0, 3, 5, 1, 2, 4], [0, 3, 5, 1, 2, 4], [0, 1, 3, 5, 2, 4]))
     return reshape(g, y, (batch, channels * 4, height // 2, width // 2))
+
+
+@motif(floats=True, weight=3)
+def whole_activation(g: Builder, x: Value) -> Value:
+    """For targets that lack it."""
+    op = g.pick("Gelu", "Swish", "Mish", "HardSwish", "HardSigmoid", "Celu", "Selu", "Softsign", "PRelu", "Elu")
+    if op == "PRelu":
+        return g.op(op, x, g.weight(x.dtype, g.narrowed(x.shape)))
+    return g.op(op, x, **{"Gelu": {"approximate": g.pick("none", "tanh")}}.get(op, {}))
+
+
+@motif((4,), floats=True, static=(1,))
+def whole_norm(g: Builder, x: Value) -> Value:
+    need(min(sizes_of(product(x.shape))) and not x.is_rounded)
+    if g.opset < 21 or g.chance(0.3):
+        return g.op("LpNormalization", x, axis=g.axis(x), p=g.pick(1, 2))
+    weights = [g.weight(x.dtype, x.shape[1:2]) for _ in range(2)]
+    return g.op(
+        "GroupNormalization", x, *weights, num_groups=forms.divisor(g, x.shape[1]), epsilon=0.125, shape=x.shape
+    )
+
+
+@motif((3,), floats=True, static=(-1,), weight=2)
+def residual_layer(g: Builder, x: Value) -> Value:
+    y = forms.linear(g, x, static(x.shape[-1]), g.chance(0.7))
+    return gelu(g, y) if g.chance(0.3) else g.pick(norm, spelled_norm)(g, g.op("Add", y, g.usually(x, g.partner(x))))

@@ -7,7 +7,7 @@ import onnx
 from onnx import helper
 
 from ..builder import Builder, Scope, Value
-from ..dims import Unfit, need, replaced, sizes_of, static
+from ..dims import Dynamic, Unfit, need, replaced, sizes_of, static
 from ..operators import BOOL, INT64
 from . import forms
 from .elementwise import unary
@@ -73,6 +73,23 @@ def squeeze_if_unit(g: Builder, x: Value) -> Value:
     result = g.value(INT64, (1,))
     g.emit("If", [test.name], [result], then_branch=squeezed, else_branch=kept)
     return g.op("Add", result, forms.read_length(g, x, axis))
+
+
+@motif((3,), floats=True, static=(0,))
+def squeeze_as_torch_does(g: Builder, x: Value) -> Value:
+    """The branches differ in rank, and what follows takes only one. The last length is 1 in the first run."""
+    need(g.opset >= 11)
+    y = g.input(x.dtype, (*x.shape[:2], Dynamic((1, 1, 2))))
+    test = g.op("Equal", forms.read_length(g, y, 2), 1, dtype=BOOL)
+    with g.scope() as scope:
+        squeezed = region(g, scope, [], [forms.squeeze(g, y, [2])])
+    with g.scope() as scope:
+        kept = region(g, scope, [], [y])
+    name = f"either_{test.name}"
+    g.emit("If", [test.name], [name], then_branch=squeezed, else_branch=kept)
+    result = g.value(x.dtype, x.shape[1::-1])
+    g.emit("Transpose", [name], [result], perm=[1, 0])
+    return result
 
 
 def next_state(g: Builder, state: Value, x: Value) -> Value:
@@ -172,9 +189,10 @@ def sequence(g: Builder, x: Value) -> Value:
         result = g.value(x.dtype, shape, True)
         g.emit("SequenceAt", [name, g.constant(g.rng.randrange(-count, count)).name], [result])
         return result
-    stacks = not shape or g.chance()
-    result = g.value(x.dtype, (count, *shape) if stacks else replaced(shape, 0, shape[0] * count), True)
-    g.emit("ConcatFromSequence", [name], [result], axis=0, new_axis=int(stacks))
+    stacks, axis = len(shape) < x.rank or g.chance(0.3), g.pick(axis, axis, 0)
+    joined = (*shape[:axis], count, *shape[axis:]) if stacks else replaced(shape, axis, shape[axis] * count)
+    result = g.value(x.dtype, joined, True)
+    g.emit("ConcatFromSequence", [name], [result], axis=axis, new_axis=int(stacks))
     return result
 
 
@@ -183,7 +201,10 @@ def optional(g: Builder, x: Value) -> Value:
     need(g.opset >= 15)
     result = g.value(x.dtype, x.shape, x.is_rounded)
     name = f"o{result.name}"
-    g.emit("Optional", [x.name], [name])
+    if g.opset >= 18 and g.chance(0.3):
+        name = x.name
+    else:
+        g.emit("Optional", [x.name], [name])
     g.emit("OptionalHasElement", [name], [g.value(BOOL, ())])
     g.emit("OptionalGetElement", [name], [result])
     return unary(g, result)

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from ..builder import Builder, Value
-from ..dims import Dim, Dynamic, Shape, broadcast, in_each_run, need, product, replaced, static
+from ..dims import Dim, Dynamic, Shape, broadcast, in_each_run, need, product, replaced, sizes_of, static
 from ..operators import BOOL, HALF, INT32, INT64, element_type
 
 END = 2**63 - 1
@@ -153,7 +153,8 @@ def reshape(g: Builder, x: Value, shape: Sequence[Dim]) -> Value:
     allows_zero = g.opset >= 14 and g.chance(0.25)
     copies = not allows_zero and g.chance()
     target = [0 if copies and x.shape[axis : axis + 1] == (dim,) else dim for axis, dim in enumerate(shape)]
-    if target and g.chance():
+    # The standard forbids a -1 beside a length that allowzero lets be 0.
+    if target and g.chance() and not (allows_zero and 0 in sizes_of(product(shape))):
         dynamic = [axis for axis, dim in enumerate(target) if isinstance(dim, Dynamic)]
         target[g.pick(*dynamic or range(len(target)))] = -1
     need(0 not in shape or (allows_zero and -1 not in target))

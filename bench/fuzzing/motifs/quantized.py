@@ -49,6 +49,8 @@ def repeated_pairs(g: Builder, x: Value) -> Value:
     grid = any_grid(g, x)
     y = grid.snap(g, chain(g, x, [clip], g.pick(0, 1)))
     y = chain(g, y, [clip, clip, any_transpose, *RESHAPES], g.pick(0, 0, 1))
+    if g.chance(0.2):
+        return g.op("Clip", y, min=g.pick(0.0, -50.0), max=g.pick(6.0, 99.0))
     return (grid if g.chance(0.7) else any_grid(g, y)).snap(g, y)
 
 

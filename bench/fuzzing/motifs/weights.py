@@ -151,7 +151,8 @@ def normalization(g: Builder, x: Value) -> Value:
 
 @motif((3, 4), floats=True, static=(-1,))
 def gemm_between_reshapes(g: Builder, x: Value) -> Value:
-    y = gemm(g, reshape(g, x, (product(x.shape[:-1]), x.shape[-1])))
+    rows = reshape(g, x, (product(x.shape[:-1]), x.shape[-1]))
+    y = gemm(g, rows) if g.chance() else linear(g, rows, 3)
     return reshape(g, y, (*g.usually(x.shape[:-1], x.shape[-2::-1]), y.shape[-1]))
 
 
@@ -161,7 +162,7 @@ def sibling_products(g: Builder, x: Value) -> Value:
     return g.op("Add", results[0], results[1]) if g.chance(0.3) else unary(g, results[-1])
 
 
-@motif((2, 3), floats=True)
+@motif((2, 3), floats=True, weight=2)
 def einsum(g: Builder, x: Value) -> Value:
     left = "bij"[-x.rank :]
     right = g.pick("jk", "kj", left[:-2] + "jk", left[:-2] + "kj")
