@@ -110,6 +110,8 @@ static bool fuse_gelu_as(optp_rewriter *rw, activation_test *test, const char *s
         return optp_decline(rw, "the opset or the target has no Gelu");
     gated g;
     optp_value *result = find_activation(rw, &g, test);
+    if (result && !is_standard && optp_rank(g.x) < 1)
+        return optp_decline(rw, "the vendor's op may refuse a scalar");
     return result &&
            emit(rw, result, test(&g),
                 is_standard ? standard : optp_format(optp_scratch(rw), "%s(x)", vendor_op));

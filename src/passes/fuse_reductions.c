@@ -39,7 +39,6 @@ OPTP_RULE(fuse_softmax,
                                      m.logarithm ? "Log" : "", is_last ? "" : "@13"));
 }
 
-// The op gives 0 for a vector of zeros, where the quotient is undefined.
 OPTP_RULE(fuse_lp_normalization,
           "squares = ReduceSumSquare(x, ...) | ReduceSum(Mul(x, x) | Pow(x, 2), ...);"
           "sizes = ReduceL1(x, ...) | ReduceSum(Abs(x), ...);"
@@ -52,8 +51,8 @@ OPTP_RULE(fuse_lp_normalization,
     int axis = single_axis(reduced, m.kept);
     if (axis < 0)
         return optp_decline(rw, "the norm is not along one axis");
-    if (axis != optp_rank(m.x) - 1 && !optp_option(rw, "slow_ops"))
-        return optp_decline(rw, "along this axis, the op is slower on ONNX Runtime");
+    if (!optp_option(rw, "lp_normalization"))
+        return optp_decline(rw, "for a vector of zeros, the op gives 0 instead of NaN");
     optp_let_int(rw, "axis", axis);
     optp_let_int(rw, "p", m.sizes ? 1 : 2);
     return optp_emit(rw, "LpNormalization(x, axis=axis, p=p)");
@@ -64,6 +63,6 @@ OPTP_PASS(fuse_reductions, .name = "fuse-reductions", .version = 1,
           .ops = OPTP_FORMULA_OPS ", ReduceMax 1-20, ReduceSum 1-13, ReduceSumSquare 1-18,"
                                   "ReduceL1 1-18, ReduceL2 1-18, Max 6-13, Exp 6-13, Log 6-13,"
                                   "Sqrt 6-13, Abs 6-13",
-          .options = OPTP_OPTIONS({"slow_ops", OPTP_OPTION_BOOL, false,
-                                   "Also make LpNormalization along other axes than the last."}),
+          .options = OPTP_OPTIONS({"lp_normalization", OPTP_OPTION_BOOL, false,
+                                   "Also make LpNormalization, in which 0 / 0 is 0."}),
           .rules = OPTP_RULES(&fuse_softmax, &fuse_lp_normalization));
