@@ -124,7 +124,7 @@ def group_norm(g: Builder, x: Value) -> Value:
 
 @motif(RANKED, floats=True, weight=2)
 def unit_length(g: Builder, x: Value) -> Value:
-    need(not x.is_rounded)
+    x = g.input(x.dtype, x.shape)  # with no vector of zeros, which `aggressive` turns from NaN into 0
     axes = g.usually([g.axis(x)], g.some(range(x.rank)))
     if g.chance():
         size = reduce(g, g.pick("ReduceL2", "ReduceL1"), x, axes)
