@@ -64,7 +64,12 @@ EXTRAS = {
 
 
 def snake(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Z])", "_", name).lower().replace("int_16", "int16")
+    return (
+        re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name)
+        .lower()
+        .replace("int_16", "int16")
+        .replace("seed_2", "seed2")
+    )
 
 
 def members(enum: str) -> list[str]:
@@ -163,7 +168,8 @@ def name_lines(tables: dict[str, list[Field]]) -> list[str]:
 
 
 def layout_lines(tables: dict[str, list[Field]]) -> list[str]:
-    union_members, value_names = [table for union in UNIONS for table in members(union)], []
+    union_members = [table for union in UNIONS for table in members(union)]
+    value_names: list[str] = []
     spans, start = {}, 0
     for union in UNIONS:
         spans[union] = f"{start}, {len(members(union))}"

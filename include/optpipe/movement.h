@@ -26,6 +26,9 @@ OPTP_API bool optp_keepdims_gives(const optp_value *reduced, int rank, const opt
 // Stages the reduction with the other `keepdims`. The rewrite must leave the old one unused.
 OPTP_API optp_value *optp_flip_keepdims(optp_rewriter *rw, optp_value *reduced);
 
+// Whether it is a Transpose that leaves the elements in their order.
+OPTP_API bool optp_moves_only_unit_axes(const optp_node *transpose);
+
 // The node's `axis`, counted from the front of operand 0; -1 if that is not known.
 OPTP_API int optp_axis_of(const optp_node *node);
 

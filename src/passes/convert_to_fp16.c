@@ -232,6 +232,11 @@ static bool makes_counts(const optp_node *node, census found)
 static void convert_to_fp16(optp_rewriter *rw)
 {
     optp_model *model = optp_rewriter_model(rw);
+    if (optp_model_is_tflite(model)) {
+        optp_log(optp_model_context(model), OPTP_LOG_NOTICE,
+                 "only ONNX models are converted to float16");
+        return;
+    }
     int limit = optp_model_value_id_limit(model);
     conversion c = {rw, OPTP_NEW(optp_pass_arena(rw), value_note, limit), limit};
     OPTP_EACH_NODE (node, model) {

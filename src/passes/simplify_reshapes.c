@@ -12,22 +12,6 @@
 // Runs shrink from the front as they are visited, so a longer look back finds nothing new.
 enum { MAX_RUN = 6 };
 
-static bool moves_only_unit_axes(const optp_node *transpose)
-{
-    int64_t perm[OPTP_MAX_RANK], last = -1;
-    const optp_value *x = optp_node_operand(transpose, 0);
-    if (optp_read_perm(transpose, perm) < 0 || optp_rank(x) == OPTP_UNRANKED)
-        return false;
-    for (int i = 0; i < optp_rank(x); i++) {
-        if (optp_dim_is(optp_length(x, perm[i]), 1))
-            continue;
-        if (perm[i] < last)
-            return false;
-        last = perm[i];
-    }
-    return true;
-}
-
 static bool repeats_nothing(const optp_value *x, const optp_value *result)
 {
     int rank = optp_rank(result), added = rank - optp_rank(x);
@@ -49,7 +33,7 @@ static bool keeps_order(const optp_node *node)
     if (optp_node_is(node, "GatherND"))
         return !optp_node_int(node, "batch_dims", 0) &&
                optp_tuples_count_up(optp_node_operand(node, 1), x);
-    return optp_node_has_trait(node, OPTP_RESHAPES) || moves_only_unit_axes(node);
+    return optp_node_has_trait(node, OPTP_RESHAPES) || optp_moves_only_unit_axes(node);
 }
 
 // Lists what the nodes of the run that ends at the root read, the nearest first.

@@ -147,6 +147,7 @@ static optp_node *stage_call(optp_rewriter *rw, const placed_call *call, const o
                 copy_attribute(rw, node, &like->attributes[i]);
         node->name = like->name;
         node->extras = like->extras;
+        inherit_result_types(rw, node, like);
     }
     const char *detail, *fault = node_signature_fault(node, &detail);
     if (fault)

@@ -50,7 +50,7 @@ const char *identity_fault(const optp_rewriter *rw, const replacement *r)
     if (declared_dtypes_differ(old_value, heir))
         return "the replacement has another dtype";
     // A tensor has one name, and there is no op that only copies.
-    if ((!heir->producer || fills_an_output(heir)) && fills_an_output(old_value))
+    if (fills_an_output(old_value) && (!heir->producer || fills_an_output(heir)))
         return "an output would lose its own tensor";
     return NULL;
 }
@@ -60,4 +60,17 @@ const char *dialect_fault(const optp_rewriter *rw, const optp_node *node)
     if (!node->is_copy && rw->is_tflite != op_is_tflite(node->op))
         return "the op is of another format";
     return may_touch(rw, node) ? NULL : "the pass does not take quantized values";
+}
+
+void inherit_result_types(const optp_rewriter *rw, optp_node *node, const optp_node *like)
+{
+    for (int i = 0; rw->is_tflite && node->op == like->op && i < node->result_count; i++) {
+        const optp_value *old = optp_node_result(like, i);
+        if (!old)
+            continue;
+        value_label *label = &node->results[i]->label;
+        label->quantization = old->label.quantization;
+        label->declared =
+            optp_type_create(rw->model->arena, optp_value_type(old)->dtype, OPTP_UNRANKED, NULL);
+    }
 }

@@ -283,3 +283,19 @@ optp_value *optp_slice_run(optp_rewriter *rw, optp_value *x, int axis, int64_t s
     cuts[axis] = cut_of(start, end, 1, optp_length(x, axis));
     return optp_slice(rw, x, cuts);
 }
+
+bool optp_moves_only_unit_axes(const optp_node *transpose)
+{
+    int64_t perm[OPTP_MAX_RANK], last = -1;
+    const optp_value *x = optp_node_operand(transpose, 0);
+    if (optp_read_perm(transpose, perm) < 0 || optp_rank(x) == OPTP_UNRANKED)
+        return false;
+    for (int i = 0; i < optp_rank(x); i++) {
+        if (optp_dim_is(optp_length(x, perm[i]), 1))
+            continue;
+        if (perm[i] < last)
+            return false;
+        last = perm[i];
+    }
+    return true;
+}

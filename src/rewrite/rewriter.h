@@ -165,6 +165,9 @@ bool may_touch(const optp_rewriter *rw, const optp_node *node);
 const char *identity_fault(const optp_rewriter *rw, const replacement *r);
 const char *dialect_fault(const optp_rewriter *rw, const optp_node *node);
 
+// A new version of a TFLite node gives the same kind of numbers, which only its results tell.
+void inherit_result_types(const optp_rewriter *rw, optp_node *node, const optp_node *like);
+
 const compiled_rule *rule_compile(optp_arena *arena, const optp_rule *rule);
 
 // The traits that a class of ops in a pattern stands for, or 0.

@@ -12,6 +12,8 @@ TRAPS = sorted((ROOT / "tests/traps").glob("*.onnxtxt"))
 # Other people's models, which are not part of the project. Without them, their tests are skipped.
 REAL_MODELS = Path(os.environ.get("OPTPIPE_MODELS", ROOT.parent / "shared/models"))
 REAL_ONNX = sorted(REAL_MODELS.glob("onnx/*.onnx"))
+REAL_TFLITE = sorted(REAL_MODELS.glob("tflite/*.tflite"))
+TFLITE_WITHOUT_RUNTIME = sorted(REAL_MODELS.glob("tflite-no-runtime/*.tflite"))
 
 
 def for_each(paths):

@@ -73,7 +73,7 @@ static size_t buffer_of(const graph_reader *g, size_t index)
     return buffer ? checked_index(g->file, buffer, count, "buffer") : 0;
 }
 
-// Runtimes never look into buffer 0.
+// Buffer 0 means that there is none.
 static optp_text bytes_of(const graph_reader *g, size_t index)
 {
     size_t buffer = buffer_of(g, index);

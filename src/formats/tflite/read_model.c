@@ -46,6 +46,8 @@ static bool find_buffers(tflite_reader *r)
             bytes_outside(r, buffer[BUFFER_OFFSET].number, buffer[BUFFER_SIZE].number);
         any_outside = true;
     }
+    if (buffers.count && buffers.tables[0]->at[BUFFER_DATA].count)
+        leave_as_it_is(r, "its buffer 0 is not empty, which runtimes read in different ways");
     return any_outside;
 }
 
@@ -135,6 +137,24 @@ static const char *reason_to_copy(const tflite_reader *r, size_t end)
     return NULL;
 }
 
+// Weights may share bytes, which are then written once. All else is written as often as it is
+// named.
+static void check_overlaps(const tflite_reader *r)
+{
+    flat_field buffers = r->root->at[MODEL_BUFFERS];
+    optp_map *seen = optp_map_create(r->arena);
+    double total = 0;
+    for (size_t i = 0; i < buffers.count; i++) {
+        optp_text bytes = flat_text(buffers.tables[i]->at[BUFFER_DATA]);
+        void **is_seen = optp_map_slot(seen, &bytes, sizeof bytes);
+        total += *is_seen && r->holds_weight[i] ? 0 : (double)bytes.size;
+        *is_seen = seen;
+    }
+    if (total > 4.0 * (double)r->file.size)
+        fail(r->model->context, OPTP_BAD_MODEL,
+             "the file is damaged: its buffers overlap, and stand for far more than it holds");
+}
+
 static void keep_the_rest(tflite_reader *r, bool weights_outside)
 {
     optp_text tail = {r->file.bytes + r->extent, r->file.size - r->extent};
@@ -187,5 +207,6 @@ void tflite_read(optp_model *model, const file_view *file)
     }
     read_metadata(&r);
     check_signatures(&r);
+    check_overlaps(&r);
     keep_the_rest(&r, weights_outside);
 }

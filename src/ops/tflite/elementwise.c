@@ -1,8 +1,17 @@
 // TFLite's elementwise ops and reductions.
+#include <math.h>
+
 #include "infer/call.h"
+#include "ops/numbers.h"
 #include "ops/symbolic.h"
 #include "ops/tflite/tflite_ops.h"
 #include "ops/wide.h"
+
+static void require_floats(optp_call *call)
+{
+    if (optp_input_type(call, 0)->dtype != OPTP_FLOAT)
+        optp_give_up(call, "the operand is no float");
+}
 
 static void map_cast(optp_call *call, onnx_form *form)
 {
@@ -28,8 +37,7 @@ static void map_gelu(optp_call *call, onnx_form *form)
 static void clip_between(optp_call *call, onnx_form *form, double low, double high)
 {
     optp_arena *arena = call_scratch(call);
-    if (optp_input_type(call, 0)->dtype != OPTP_FLOAT)
-        optp_give_up(call, "the operand is no float");
+    require_floats(call);
     form->operands[1] = optp_type_of_tensor(arena, optp_tensor_of_float(arena, OPTP_FLOAT, low));
     form->operands[2] = optp_type_of_tensor(arena, optp_tensor_of_float(arena, OPTP_FLOAT, high));
     form->operand_count = 3;
@@ -62,6 +70,42 @@ static void map_select(optp_call *call, onnx_form *form)
 static void compute_zeros(optp_call *call)
 {
     optp_output(call, 0);
+}
+
+static void compute_rsqrt(optp_call *call)
+{
+    require_floats(call);
+    numbers y = input_numbers(call, 0);
+    for (int64_t i = 0; i < y.count; i++)
+        y.at[i] = 1 / sqrt(y.at[i]);
+    store_numbers(call, 0, y);
+}
+
+static void combine_as_reals(optp_call *call, double (*combine)(double a, double b))
+{
+    number_kind reals = kind_of_dtype(call, OPTP_DOUBLE);
+    combine_inputs(&reals, &(operation){combine}, 1);
+}
+
+static double squared_difference(double a, double b)
+{
+    return (a - b) * (a - b);
+}
+
+static void compute_squared_difference(optp_call *call)
+{
+    require_floats(call);
+    combine_as_reals(call, squared_difference);
+}
+
+static double differs(double a, double b)
+{
+    return a != b;
+}
+
+static void compute_not_equal(optp_call *call)
+{
+    combine_as_reals(call, differs);
 }
 
 static optp_dim floor_div_element(optp_call *call, const dim_list *shape, int64_t index)
@@ -114,6 +158,13 @@ static void map_reduction(optp_call *call, onnx_form *form)
     form_int(call, form, "noop_with_empty_axes", 1);
 }
 
+// Runtimes round the mean of integers in their own ways.
+static void map_mean(optp_call *call, onnx_form *form)
+{
+    require_floats(call);
+    map_reduction(call, form);
+}
+
 static void infer_reduction(optp_call *call)
 {
     unsigned set = reduced_axes(call);
@@ -161,7 +212,7 @@ const tflite_op tflite_elementwise_ops[] = {
     {"RELU_0_TO_1", EXACT_UNARY, "Clip", map_relu_0_to_1},
     {"RELU_N1_TO_1", EXACT_UNARY, "Clip", map_relu_n1_to_1},
     {"ROUND", EXACT_UNARY, "Round"},
-    {"RSQRT", UNARY},
+    {"RSQRT", UNARY, .compute = compute_rsqrt},
     {"SIGN", EXACT_UNARY, "Sign"},
     {"SIN", UNARY, "Sin"},
     {"SQRT", UNARY, "Sqrt"},
@@ -187,12 +238,12 @@ const tflite_op tflite_elementwise_ops[] = {
     {"LOGICAL_OR", BINARY | OPTP_COMMUTATIVE, NULL, "Or"},
     {"BITWISE_XOR", BINARY | OPTP_COMMUTATIVE, NULL, "BitwiseXor"},
     {"RIGHT_SHIFT", BINARY, infer_broadcast},
-    {"SQUARED_DIFFERENCE", BINARY, infer_broadcast},
+    {"SQUARED_DIFFERENCE", "a:T, b:T -> y:T", OPTP_ELEMENTWISE, infer_broadcast, .compute = compute_squared_difference},
     {"ATAN2", "a:T, b:T -> y:T", OPTP_ELEMENTWISE, infer_broadcast},
     {"POW", "a:T, b:T -> y:T", OPTP_ELEMENTWISE, infer_broadcast, "Pow"},
     {"ADD_N", "terms*:T -> y:T", OPTP_ELEMENTWISE, infer_like_input, "Sum"},
     {"EQUAL", COMPARISON | OPTP_COMMUTATIVE, NULL, "Equal"},
-    {"NOT_EQUAL", COMPARISON | OPTP_COMMUTATIVE, infer_broadcast},
+    {"NOT_EQUAL", COMPARISON | OPTP_COMMUTATIVE, infer_broadcast, .compute = compute_not_equal},
     {"LESS", COMPARISON, NULL, "Less"},
     {"LESS_EQUAL", COMPARISON, NULL, "LessOrEqual"},
     {"GREATER", COMPARISON, NULL, "Greater"},
@@ -206,7 +257,7 @@ const tflite_op tflite_elementwise_ops[] = {
     {"REDUCE_MIN", REDUCTION, infer_reduction, "ReduceMin", map_reduction},
     {"REDUCE_ANY", REDUCTION, infer_reduction, "ReduceMax", map_reduction},
     {"REDUCE_ALL", REDUCTION, infer_reduction, "ReduceMin", map_reduction},
-    {"MEAN", REDUCTION, infer_reduction},
+    {"MEAN", REDUCTION, infer_reduction, "ReduceMean", map_mean},
     {"ARG_MAX", "x:any, axis:any -> y:any", OPTP_EXACT, NULL, "ArgMax", map_arg_extreme},
     {"ARG_MIN", "x:any, axis:any -> y:any", OPTP_EXACT, NULL, "ArgMin", map_arg_extreme},
     {"CUMSUM", "x:T, axis:any -> y:T", 0, infer_like_input},
