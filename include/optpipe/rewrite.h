@@ -57,6 +57,9 @@ OPTP_API optp_arena *optp_pass_arena(optp_rewriter *rw);
 // The value of one of the pass's options; a boolean is 0 or 1.
 OPTP_API double optp_option(const optp_rewriter *rw, const char *name);
 
+// Whether the pipeline asks for outputs that stay the same bit for bit.
+OPTP_API bool optp_must_be_exact(const optp_rewriter *rw);
+
 // Whether the pass may touch this node: its op's version is in the pass's range, as the pipeline
 // narrows it. Patterns and commits check this themselves.
 OPTP_API bool optp_understands(const optp_rewriter *rw, const optp_node *node);

@@ -4,12 +4,15 @@
 #include "base/text.h"
 #include "graph/dim.h"
 
-// The length of a leading dim, of the first other one, and what each further one adds. Lengths
-// that differ show a wrong axis; the later plans are for models that shrink their input.
+// The length of a leading dim, and those that the other dims take in turn. Lengths that differ show
+// a wrong axis. Later plans have one length as the sum of two, as a cache needs, and then lengths
+// for models that shrink their input.
 static const struct {
-    int64_t leading, other, step;
-} size_plans[SIZE_PLAN_COUNT] = {{2, 5, 2},   {1, 8, 4},   {2, 32, 32}, {1, 64, 0},
-                                 {1, 224, 0}, {1, 512, 0}, {1, 1, 0}};
+    int64_t leading, others[3];
+} size_plans[SIZE_PLAN_COUNT] = {
+    {2, {5, 7, 9}}, {1, {8, 12, 16}},  {2, {3, 8, 5}},       {1, {1, 7, 6}},       {2, {3, 5, 8}},
+    {1, {1, 6, 7}}, {2, {32, 64, 96}}, {1, {224, 224, 224}}, {1, {512, 512, 512}}, {1, {1, 1, 1}},
+};
 
 static double uniform(uint64_t *seed)
 {
@@ -88,8 +91,8 @@ static int64_t choose_length(optp_model *model, optp_dim dim, int64_t length)
     return optp_dim_is_constant(dim) && dim.offset >= 0 ? dim.offset : length;
 }
 
-static const optp_tensor *make_feed(optp_arena *arena, const optp_value *input, int plan,
-                                    int64_t *next_length, uint64_t *seed)
+static const optp_tensor *make_feed(optp_arena *arena, const optp_value *input, int plan, int *turn,
+                                    uint64_t *seed)
 {
     enum { MOST_ELEMENTS = 1 << 30 };
     const optp_type *type = input->type;
@@ -101,9 +104,10 @@ static const optp_tensor *make_feed(optp_arena *arena, const optp_value *input, 
     double count = 1;
     for (int axis = 0; axis < type->rank; axis++) {
         bool is_open = !optp_dim_is_constant(dim_resolved(type->dims[axis]));
-        dims[axis] = choose_length(input->region->model, type->dims[axis],
-                                   axis ? *next_length : size_plans[plan].leading);
-        *next_length += axis && is_open ? size_plans[plan].step : 0;
+        dims[axis] =
+            choose_length(input->region->model, type->dims[axis],
+                          axis ? size_plans[plan].others[*turn % 3] : size_plans[plan].leading);
+        *turn += axis && is_open;
         count *= (double)dims[axis];
     }
     if (count > MOST_ELEMENTS)
@@ -153,10 +157,10 @@ const optp_tensor **make_feeds(optp_model *model, optp_arena *arena, const optp_
         take_given(model, arena, &given[i], feeds);
     for (int i = 0; i < graph->input_count; i++)
         fix_narrower_dims(graph->inputs[i], narrower);
-    int64_t next_length = size_plans[size_plan].other;
+    int turn = 0;
     uint64_t seed = (uint64_t)size_plan << 40;
     for (int i = 0; i < graph->input_count; i++)
         if (!feeds[i] && !graph->inputs[i]->tensor)
-            feeds[i] = make_feed(arena, graph->inputs[i], size_plan, &next_length, &seed);
+            feeds[i] = make_feed(arena, graph->inputs[i], size_plan, &turn, &seed);
     return feeds;
 }

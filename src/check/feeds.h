@@ -6,7 +6,7 @@
 #include "optpipe/check.h"
 
 // How many ways of choosing the lengths of dynamic dims there are to try.
-enum { SIZE_PLAN_COUNT = 7 };
+enum { SIZE_PLAN_COUNT = 10 };
 
 // A tensor for each input of the main graph, or NULL for one with a default; see
 // optp_baseline_create. The model's types must have been inferred.

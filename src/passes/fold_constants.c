@@ -248,7 +248,7 @@ static const char *compute(folder *f, optp_evaluator *evaluator, const candidate
         fmin(evaluator->budget.bytes, 4 * (c->source_bytes + LARGEST_PASSING_RESULT));
     if (!optp_evaluate(evaluator, c->node, results))
         return evaluator->failure;
-    if (evaluator->rounded && optp_option(f->rw, "exact"))
+    if (evaluator->rounded && optp_must_be_exact(f->rw))
         return "a runtime may round it differently";
     for (int i = 0; i < count; i++) {
         optp_value *result = optp_node_result(c->node, i);
@@ -372,7 +372,5 @@ OPTP_PASS(
     .run = fold_constants,
     .options = OPTP_OPTIONS(
         {"max_growth_bytes", OPTP_OPTION_INT, 650000,
-         "what all folds may add to the file, beyond 0.9% of its weights; 0 allows no growth at all"},
-        {"exact", OPTP_OPTION_BOOL, false,
-         "fold only what every runtime computes to the same bits"}),
+         "what all folds may add to the file, beyond 0.9% of its weights; 0 allows no growth at all"}),
     .flags = OPTP_REWRITES_QUANTIZED);

@@ -13,7 +13,7 @@ enum { FORMAT_VERSION = 1, DEFAULT_MAX_ROUNDS = 32, MAX_NESTING = 16, MAX_STEPS 
 typedef struct {
     optp_pipeline *into;
     const char *path; // of the file; NULL for text
-    bool mismatch_is_error;
+    bool mismatch_is_error, is_exact;
     int depth;
     int *step_count;
 } surroundings;
@@ -110,6 +110,7 @@ static optp_pass *add_pass(surroundings around, json_place name)
                   registry_suggest(context, &context->passes, json_string(name)));
     optp_pass *pass = pass_create(context, registered);
     pass->mismatch_is_error = around.mismatch_is_error;
+    pass->is_exact = around.is_exact;
     optp_pipeline_add(around.into, pass);
     return pass;
 }
@@ -168,6 +169,7 @@ static void read_rules(surroundings around, json_place step)
     own->def = arena_copy(pass->arena, &def, sizeof def);
     pass->registered = own;
     pass->mismatch_is_error = around.mismatch_is_error;
+    pass->is_exact = around.is_exact;
     read_op_constraints(pass->arena, &own->ops, json_member(step, "ops"));
     json_place rules = json_member(step, "rules");
     json_require_array(rules);
@@ -251,10 +253,12 @@ static void read_text(surroundings around, const char *text, size_t size)
     if (format.json && json_integer(format, 1, INT_MAX) > FORMAT_VERSION)
         json_fail(format, "this pipeline is for a later optpipe, which knows more than version %d",
                   FORMAT_VERSION);
-    json_require_object(
-        root, (const char *[]){"passes", "name", "on_version_mismatch", "format_version", NULL});
+    json_require_object(root, (const char *[]){"passes", "name", "exact", "on_version_mismatch",
+                                               "format_version", NULL});
     if (name.json && !around.depth)
         pipeline->name = optp_format(pipeline->arena, "%s", json_string(name));
+    json_place exact = json_member(root, "exact");
+    around.is_exact |= exact.json && json_bool(exact);
     read_policy(&around, root);
     read_steps(around, json_member(root, "passes"));
 }

@@ -35,7 +35,7 @@ struct optp_pass {
     double *options;
     op_constraints *alternatives; // from the pipeline; any one must hold
     int alternative_count;
-    bool mismatch_is_error;
+    bool mismatch_is_error, is_exact;
     const char *targets, *excluded_targets; // from the pipeline, as in optp_pass_def
 
     optp_pipeline *group;

@@ -30,6 +30,7 @@ static void activate(optp_pass *pass, void *user)
     int count = 1 + registered->rules.count;
     *active = (active_pass){.def = registered->def,
                             .options = pass->options,
+                            .is_exact = pass->is_exact,
                             .rules = OPTP_NEW(pipeline->run_arena, active_rule, count),
                             .rule_count = count};
     for (int i = 0; i < count; i++) {
@@ -49,7 +50,7 @@ static void activate(optp_pass *pass, void *user)
 static void provide_types(run *run, const active_pass *pass)
 {
     optp_rewriter *rw = &run->rw;
-    if (pass->def->flags & OPTP_IGNORES_TYPES)
+    if (pass->def->flags & OPTP_IGNORES_TYPES && !pass->is_exact)
         return;
     if (run->wants_fresh_types && run->inferred_at != rw->rewrites) {
         infer_model(rw->model, false);

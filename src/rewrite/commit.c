@@ -197,6 +197,17 @@ static int64_t growth_of(const plan *plan)
     return growth;
 }
 
+static const char *exactness_fault(const plan *plan)
+{
+    const staged_edits *edits = &plan->rw->edits;
+    const char *fault = NULL;
+    for (int i = 0; !fault && i < edits->replacement_count; i++)
+        fault = inexact_replacement(&edits->replacements[i]);
+    for (int i = 0; !fault && edits->replacement_count && i < plan->dying.count; i++)
+        fault = inexact_removal(plan->dying.items[i]);
+    return fault;
+}
+
 static const char *plan_fault(plan *plan, int64_t growth)
 {
     optp_rewriter *rw = plan->rw;
@@ -213,6 +224,8 @@ static const char *plan_fault(plan *plan, int64_t growth)
         fault = added_fault(plan, plan->added.items[i]);
     for (int i = 0; !fault && i < plan->dying.count; i++)
         fault = dying_fault(plan, plan->dying.items[i]);
+    if (!fault && optp_must_be_exact(rw))
+        fault = exactness_fault(plan);
     if (!fault && growth > 0 &&
         (growth > MAX_GROWTH_OF_ONE || rw->growth + growth > MAX_GROWTH_OF_ALL))
         fault = "it would copy a shared weight, or make the file grow";

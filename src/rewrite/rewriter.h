@@ -28,6 +28,7 @@ typedef struct {
 typedef struct active_pass {
     const optp_pass_def *def;
     const double *options;
+    bool is_exact;
     optp_list blocked;  // of optp_op: in the model at a version that it must leave alone
     active_rule *rules; // the function first, and then the rules
     int rule_count;
@@ -97,6 +98,10 @@ struct optp_rewriter {
 void rewriter_init(optp_rewriter *rw, optp_model *model, optp_arena *arena);
 
 void note_matched(optp_rewriter *rw, const optp_node *node);
+
+// Why an exact pipeline must not do this, or NULL.
+const char *inexact_removal(const optp_node *node);
+const char *inexact_replacement(const replacement *r);
 
 // Counts and logs a rewrite. False, with nothing counted, if it must not be made.
 bool rewriter_admit(optp_rewriter *rw);

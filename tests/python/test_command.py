@@ -115,7 +115,7 @@ def test_an_unmet_pass_version_is_always_an_error(run):
         ({"passes": [{"pass": "fuse-conv-bn", "ops": {"Conv": "1,"}}]}, "is no constraint"),
         ({"passes": [{"pass": "fold-constants", "options": {"max_growth": 1}}]}, "did you mean 'max_growth_bytes'?"),
         ({"passes": [{"pass": "fold-constants", "options": {"max_growth_bytes": -1}}]}, "a whole number, 0 or more"),
-        ({"passes": [{"pass": "fold-constants", "options": {"exact": 2}}]}, "true or false"),
+        ({"passes": [{"pass": "fuse-activations", "options": {"slow_ops": 2}}]}, "true or false"),
         ({"passes": [], "on_version_mismatch": "warn"}, 'expected "skip" or "error"'),
         ({"passes": [], "format_version": 2}, "a later optpipe"),
         ({"passes": [{"include": "my pipé.json"}]}, "does a pipeline include itself?"),
