@@ -57,6 +57,11 @@ OPTP_API bool optp_is_near(double number, double wanted, const optp_value *like)
 // Whether `statistic` is proved to have the shape of `x`, but for length 1 on these axes.
 OPTP_API bool optp_lines_up(const optp_value *statistic, const optp_value *x, unsigned axes);
 
+// Whether both the value and its square are read, and the value is summed over other axes than the
+// last. Values often barely vary over positions, and a variance that is taken from those two sums
+// then cancels: it magnifies any change in how the value or the sums are rounded.
+OPTP_API bool optp_feeds_unstable_variance(const optp_value *value);
+
 // Whether it is the Add of two [batch, sequence, width] tensors of one shape, with a fixed width.
 OPTP_API bool optp_is_residual_sum(const optp_value *value);
 

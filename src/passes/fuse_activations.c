@@ -61,6 +61,8 @@ static optp_value *find_activation(optp_rewriter *rw, gated *g, activation_test 
 
 static bool emit(optp_rewriter *rw, optp_value *result, double factor, const char *activation)
 {
+    if (optp_feeds_unstable_variance(result))
+        return optp_decline(rw, "a variance ahead would magnify the change in rounding");
     optp_let(rw, "y", optp_build(rw, activation));
     optp_let_float(rw, "factor", factor);
     return optp_emit_for(rw, result, optp_is_near(factor, 1, result) ? "y" : "Mul(y, factor)");

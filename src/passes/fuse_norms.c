@@ -364,6 +364,8 @@ OPTP_RULE(fuse_norm, "Sqrt(variance) | Pow(variance, 0.5) | inverse:Pow(variance
     norm n = {.rw = rw, .spread = m.root, .spread_power = m.inverse ? -1 : 1};
     if (!read_variance(&n, m.variance))
         return optp_decline(rw, "it is not the root of a variance");
+    if (n.is_centered && optp_feeds_unstable_variance(n.x))
+        return optp_decline(rw, "the variance may cancel, and the op would round it otherwise");
     fusion f = choose_fusion(&n);
     if (!f.result)
         return optp_decline(rw, "no norm of the opset and the target gives what is made of it");

@@ -259,6 +259,26 @@ bool optp_lines_up(const optp_value *statistic, const optp_value *x, unsigned ax
     return true;
 }
 
+bool optp_feeds_unstable_variance(const optp_value *value)
+{
+    enum { MAX_USES = 8 };
+    const optp_node *reshape = optp_value_sole_user(value);
+    if (reshape && optp_node_has_trait(reshape, OPTP_RESHAPES))
+        value = optp_node_result(reshape, 0);
+    if (optp_rank(value) < 2 || optp_value_use_count(value) > MAX_USES)
+        return false;
+    bool is_summed = false, is_squared = false;
+    OPTP_EACH_USE (use, value) {
+        const optp_node *user = optp_use_node(use);
+        if (optp_node_is(user, "ReduceSum") || optp_node_is(user, "ReduceMean"))
+            is_summed |= optp_reduced_axes(user) != 1U << (optp_rank(value) - 1);
+        is_squared |=
+            optp_node_is(user, "Pow") || optp_node_is(user, "ReduceSumSquare") ||
+            (optp_node_is(user, "Mul") && optp_node_operand(user, 0) == optp_node_operand(user, 1));
+    }
+    return is_summed && is_squared;
+}
+
 bool optp_is_residual_sum(const optp_value *value)
 {
     const optp_node *add = optp_value_producer(value);
