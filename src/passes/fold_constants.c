@@ -100,10 +100,13 @@ static bool widens_a_weight(const optp_node *node)
            expected_bytes(result) > fmax(expected_bytes(operand), LARGE_WEIGHT / 16.0);
 }
 
-// Trying again in every round would take the time of the failure again.
+// Trying again in every round would take the time of the failure again. A node gets another try
+// once the size of its result is known.
 static double *has_failed(const folder *f, const optp_node *node)
 {
-    return optp_run_counter(f->rw, optp_format(f->arena, "fold failed at %d", optp_node_id(node)));
+    return optp_run_counter(f->rw, optp_format(f->arena, "fold failed at %d of %.0f bytes",
+                                               optp_node_id(node),
+                                               expected_bytes(optp_node_result(node, 0))));
 }
 
 static void consider(folder *f, optp_node *node)
