@@ -34,6 +34,13 @@ static bool zero_would_fail(const reshaping *r, int axis)
     return true;
 }
 
+// Whether `dim` is `unit` times a positive number, as heads * batch is of batch.
+static bool is_scaled(optp_dim dim, optp_dim unit)
+{
+    optp_dim factor = optp_dim_floor_div(dim, unit);
+    return optp_dim_is_positive(factor) && optp_dim_equal(optp_dim_mul(factor, unit), dim);
+}
+
 // The length that an element of the target asks for, where a 0 copies the input's.
 static optp_dim copied_if_zero(optp_call *call, const reshaping *r, int axis)
 {
@@ -47,7 +54,8 @@ static optp_dim copied_if_zero(optp_call *call, const reshaping *r, int axis)
         }
         if (optp_dim_is(wanted, 0))
             return r->data->dims[axis];
-        if (dim_is_multiple(r->data->dims[axis], wanted))
+        // Either way, the input's length is 0 whenever this one is.
+        if (dim_is_multiple(r->data->dims[axis], wanted) || is_scaled(wanted, r->data->dims[axis]))
             return wanted;
     }
     call_doubt_zero(call, wanted);

@@ -7,7 +7,7 @@ typedef struct {
     attention *found;
     const optp_node *first_product;
     const optp_value *with_heads; // any form of the scores that has four axes
-    bool masks_merged_heads;      // a mask varies along an axis that is batch and heads in one
+    bool has_hidden_heads;        // see hides_heads
 } search;
 
 static const optp_node *producer_near(const optp_value *value, const optp_node *user)
@@ -58,12 +58,15 @@ static bool can_mask(const optp_node *node, int scores_index)
            fill <= SWALLOWS_SCORES;
 }
 
-static bool varies_along_merged_heads(const optp_node *node, int scores_index)
+// Whether a mask has batch and heads in one axis, whose length may or may not be 1.
+static bool hides_heads(const optp_node *node)
 {
-    for (int i = 0; i < optp_node_operand_count(node); i++) {
+    const optp_value *scores = optp_node_result(node, 0);
+    for (int i = 0; optp_rank(scores) == 3 && i < optp_node_operand_count(node); i++) {
         const optp_value *mask = optp_node_operand(node, i);
-        if (i != scores_index && optp_rank(mask) == 3 && !optp_dim_is(optp_length(mask, 0), 1))
-            return optp_rank(optp_node_result(node, 0)) == 3;
+        if (optp_rank(mask) == 3 && !optp_dim_is(optp_length(mask, 0), 1) &&
+            !same_length(mask, scores, 0))
+            return true;
     }
     return false;
 }
@@ -95,7 +98,7 @@ static bool find_product(search *s, const optp_node *user, int index, double sca
                   find_product(&tried, node, i, scale, maskings + 1, depth + 1);
         if (reached) {
             s->found->maskings[maskings] = (masking){node, i, scale};
-            tried.masks_merged_heads |= varies_along_merged_heads(node, i);
+            tried.has_hidden_heads |= hides_heads(node);
         }
     }
     if (reached)
@@ -181,7 +184,7 @@ static void find_batch_and_heads(const search *s, const optp_value *result, optp
         return;
     }
     optp_dim both = optp_length(result, 0);
-    *heads = optp_dim_of(s->masks_merged_heads ? 1 : heads_in_result(result));
+    *heads = optp_dim_of(s->has_hidden_heads ? 1 : heads_in_result(result));
     *batch = optp_dim_floor_div(both, *heads);
     if (!optp_dim_equal(optp_dim_mul(*batch, *heads), both)) {
         *batch = both;
@@ -216,7 +219,7 @@ static bool start_trails(const search *s, const optp_node *second)
     optp_value *k = optp_node_operand(s->first_product, 1), *result = optp_node_result(second, 0);
     optp_dim batch, heads;
     find_batch_and_heads(s, result, &batch, &heads);
-    if (!is_positive_number(heads) || (s->masks_merged_heads && heads.offset > 1) ||
+    if (!is_positive_number(heads) || (s->has_hidden_heads && heads.offset > 1) ||
         !start_trail(&found->query, q, batch, heads, false) ||
         !start_trail(&found->key, k, batch, heads, true) ||
         !start_trail(&found->value, v, batch, heads, true) ||

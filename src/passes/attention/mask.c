@@ -88,15 +88,20 @@ static void let_number(optp_rewriter *rw, const attention *found, const char *na
     optp_let_tensor(rw, name, optp_tensor_of_float(optp_scratch(rw), found->dtype, number));
 }
 
-// Where the scores have no axis for the heads, their mask needs one.
-static optp_value *name_operand(optp_rewriter *rw, const char *name, const masking *step, int index)
+// Where the scores have batch and heads in one axis, their mask needs them apart.
+static optp_value *name_operand(optp_rewriter *rw, const attention *found, const char *name,
+                                const masking *step, int index)
 {
     optp_value *value = optp_node_operand(step->node, index);
-    optp_let(rw, "lacks_heads", value);
-    if (optp_rank(value) == 3 && optp_rank(optp_node_result(step->node, 0)) == 3)
-        value = update(rw, name, "Unsqueeze(lacks_heads, axes=[1])");
     optp_let(rw, name, value);
-    return value;
+    if (optp_rank(value) != 3 || optp_rank(optp_node_result(step->node, 0)) != 3)
+        return value;
+    int64_t heads = found->query.at[0].layout.length[HEADS].offset;
+    optp_let(rw, "merged", value);
+    if (heads == 1 || optp_dim_is(optp_length(value, 0), 1))
+        return update(rw, name, "Unsqueeze(merged, axes=[1])");
+    optp_let_ints(rw, "stack", 2, (int64_t[]){-1, heads});
+    return update(rw, name, "Reshape(merged, Concat(stack, Gather(Shape(merged), [1,2]), axis=0))");
 }
 
 // What the maskings would make of scores that are all 0.
@@ -107,13 +112,14 @@ static optp_value *combine_maskings(optp_rewriter *rw, const attention *found)
     for (int i = found->masking_count - 1; i >= 0; i--) {
         const masking *step = &found->maskings[i];
         if (optp_node_is(step->node, "Where")) {
-            name_operand(rw, "condition", step, 0);
-            name_operand(rw, "fill", step, 3 - step->scores_index);
+            name_operand(rw, found, "condition", step, 0);
+            name_operand(rw, found, "fill", step, 3 - step->scores_index);
             mask = update(rw, "mask",
                           step->scores_index == 1 ? "Where(condition, mask, fill)"
                                                   : "Where(condition, fill, mask)");
         } else {
-            optp_value *bias = name_operand(rw, mask ? "bias" : "mask", step, !step->scores_index);
+            optp_value *bias =
+                name_operand(rw, found, mask ? "bias" : "mask", step, !step->scores_index);
             mask = mask ? update(rw, "mask", "Add(mask, bias)") : bias;
         }
         double factor = step->scale / (i ? step[-1].scale : 1);
