@@ -171,7 +171,7 @@ def whole_activation(g: Builder, x: Value) -> Value:
     op = g.pick("Gelu", "Swish", "Mish", "HardSwish", "HardSigmoid", "Celu", "Selu", "Softsign", "PRelu", "Elu")
     if op == "PRelu":
         return g.op(op, x, g.weight(x.dtype, g.narrowed(x.shape)))
-    return g.op(op, x, **{"Gelu": {"approximate": g.pick("none", "tanh")}}.get(op, {}))
+    return g.op(op, x, approximate=g.pick("none", "tanh") if op == "Gelu" else None)
 
 
 @motif((4,), floats=True, static=(1,))

@@ -7,12 +7,14 @@ import onnx
 from onnx import helper
 
 from ..builder import Builder, Scope, Value
-from ..dims import Dynamic, Unfit, need, replaced, sizes_of, static
+from ..dims import Dynamic, Unfit, in_each_run, need, replaced, sizes_of, static
 from ..operators import BOOL, INT64
 from . import forms
 from .elementwise import unary
 from .movement import RANKED
 from .registry import FUNCTION_DOMAIN, grow, motif, names_read
+
+UNFORESEEN = Dynamic((7, 8, 9))  # stands for a length that changes from trip to trip
 
 
 def keeping_type(g: Builder, x: Value) -> Value:
@@ -123,6 +125,45 @@ def loop(g: Builder, x: Value) -> Value:
         last = g.value(scan.dtype, scan.shape, True)
         g.emit("Gather", [name, g.constant(g.pick(0, -1) if g.opset >= 11 else 0).name], [last])
     return results[0]
+
+
+@motif(RANKED, weight=2)
+def growing_loop(g: Builder, x: Value) -> Value:
+    """The state gets longer on each trip, and its lengths are summed."""
+    need(g.opset >= 11)
+    axis, trips = g.axis(x), g.pick(0, 1, 2, 3, g.dim())
+    operands = [forms.length(g, trips, is_scalar=True), g.constant(True, BOOL), x, g.constant([0])]
+    with g.scope() as scope:
+        trip, carried, total = g.value(INT64, ()), g.value(BOOL, ()), g.value(INT64, (1,))
+        state = g.value(x.dtype, replaced(x.shape, axis, UNFORESEEN), x.is_rounded)
+        longer = forms.concat(g, [state, x], axis)
+        measured = forms.read_length(g, g.pick(state, longer), g.pick(axis, g.axis(x)))
+        body = region(g, scope, [trip, carried, state, total], [carried, longer, g.op("Add", total, measured)])
+    grown = g.value(x.dtype, replaced(x.shape, axis, x.shape[axis] * (trips + 1)), x.is_rounded)
+    g.emit("Loop", [value.name for value in operands], [grown, g.value(INT64, (1,))], body=body)
+    forms.shape_of(g, grown)
+    return grown
+
+
+@motif(RANKED, weight=2)
+def branches_of_two_shapes(g: Builder, x: Value) -> Value:
+    need(g.opset >= 11 and len(g.scopes) < 3)
+    axis, limit = g.axis(x), g.pick(1, 2, 3)
+    test = g.op("Less", forms.read_length(g, x, axis), limit, dtype=BOOL)
+    branches, results = {}, []
+    for name in ("then_branch", "else_branch"):
+        with g.scope() as scope:
+            results.append(grow(g, x))
+            need((results[-1].rank, results[-1].dtype) == (x.rank, x.dtype))
+            branches[name] = region(g, scope, [], results[-1:])
+    shape = [
+        in_each_run(lambda size, short, long: short if size < limit else long, x.shape[axis], *dims)
+        for dims in zip(*(result.shape for result in results))
+    ]
+    y = g.value(x.dtype, shape, any(result.is_rounded for result in results))
+    g.emit("If", [test.name], [y], **branches)
+    forms.shape_of(g, y)
+    return y
 
 
 @motif((1, 2, 3))

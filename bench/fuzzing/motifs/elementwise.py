@@ -24,6 +24,12 @@ def unary(g: Builder, x: Value) -> Value:
 
 @motif()
 def binary(g: Builder, x: Value) -> Value:
+    if g.chance(0.08):
+        return g.op("PRelu", x, g.variable(x.dtype, g.narrowed(x.shape)))
+    if g.chance(0.08):
+        return g.op("Where", g.variable(BOOL, g.narrowed(x.shape)), x, g.partner(x))
+    if g.opset >= 11 and g.chance(0.05):
+        return g.op("Clip", x, min=g.variable(x.dtype, ()))
     operands = [x, g.usually(g.partner(x), x)]
     return g.op(g.pick("Add", "Sub", "Mul", "Add", "Mul", "Max", "Min", "Sum", "Mean"), *g.rng.sample(operands, 2))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..builder import Builder, Value
-from ..dims import need
+from ..dims import in_each_run, need, product, sizes_of
 from ..operators import FLOAT
 from . import movement
 from .elementwise import any_cast, binary, clip, unary, with_constant
@@ -14,6 +14,8 @@ from .registry import chain, motif
 
 @motif(movement.RANKED, floats=True)
 def softmax(g: Builder, x: Value) -> Value:
+    if not x.is_rounded and g.chance(0.1):
+        return g.op("Hardmax", x, axis=g.spell(g.axis(x), x.rank))
     y = g.op(g.pick("Softmax", "Softmax", "LogSoftmax"), x, axis=g.spell(g.pick(-1, g.axis(x)), x.rank))
     # A rounded operand may be large, and then Log meets an underflow.
     return g.op("Log", y) if not x.is_rounded and g.chance(0.3) else y
@@ -21,15 +23,19 @@ def softmax(g: Builder, x: Value) -> Value:
 
 def resize(g: Builder, x: Value) -> Value:
     need(x.rank == 4 and x.is_float)
-    scales = g.pick([1, 1, 2, 2], [1, 1, 2, 1], [1, 1, 1, 1], [1, 2, 2, 1])
-    shape = [dim * scale for dim, scale in zip(x.shape, scales)]
+    factor = g.pick(2, 2, 1.5, 0.75)
+    scales = [
+        factor if is_scaled else 1 for is_scaled in g.pick([0, 0, 1, 1], [0, 0, 1, 0], [0, 0, 0, 0], [0, 1, 1, 0])
+    ]
+    shape = [in_each_run(lambda size, axis: int(size * scales[axis]), *pair) for pair in zip(x.shape, range(4))]
+    need(min(sizes_of(product(shape[1:]))))
     mode = g.pick("nearest", "linear") if scales[1] == 1 else "nearest"
     if g.opset < 11:
         return g.op("Resize", x, g.constant(scales, FLOAT), mode=mode, shape=shape)
     roi = g.constant([], FLOAT) if g.opset < 13 else None
-    if g.opset >= 13 and g.chance(0.3):
-        return g.op("Resize", x, None, None, shape_vector(g, shape), mode=mode, shape=shape)
-    return g.op("Resize", x, roi, g.constant(scales, FLOAT), mode=mode, shape=shape)
+    extent = [None, shape_vector(g, shape)] if g.opset >= 13 and g.chance(0.4) else [g.constant(scales, FLOAT)]
+    sampling = g.pick(None, "asymmetric", "align_corners", "pytorch_half_pixel")
+    return g.op("Resize", x, roi, *extent, mode=mode, coordinate_transformation_mode=sampling, shape=shape)
 
 
 @motif((4,), floats=True)

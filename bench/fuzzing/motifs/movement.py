@@ -111,6 +111,18 @@ def any_reduction(g: Builder, x: Value) -> Value:
     return forms.reduce(g, op, x, g.some(range(x.rank)), g.chance())
 
 
+def other_move(g: Builder, x: Value) -> Value:
+    """Ops that no rule is about, but that general rules may meet."""
+    axis = g.axis(x)
+    if g.chance(0.3):
+        return g.op("CumSum", x, g.constant(g.spell(axis, x.rank)), reverse=g.pick(0, 1), shape=x.shape)
+    if x.rank > 1 and g.chance():
+        return g.op("Trilu", x, g.constant(g.pick(-1, 0, 1)), upper=g.pick(0, 1), shape=x.shape)
+    need(not x.is_rounded and min(sizes_of(x.shape[axis])))
+    shape = replaced(x.shape, axis, 1)
+    return g.multiple("TopK", [x, [1]], [(x.dtype, shape), (INT64, shape)], axis=g.spell(axis, x.rank))[0]
+
+
 def any_split(g: Builder, x: Value) -> Value:
     axis = g.axis(x)
     return g.pick(*split(g, x, axis, partition(g, static(x.shape[axis]))))
@@ -126,7 +138,18 @@ def partition(g: Builder, size: int) -> list[int]:
 
 
 RESHAPES = [any_reshape, any_reshape, any_unsqueeze, any_squeeze, flatten]
-MOVES = [any_transpose, any_slice, any_concat, any_pad, any_gather, tile, any_expand, any_reduction, any_split]
+MOVES = [
+    any_transpose,
+    any_slice,
+    any_concat,
+    any_pad,
+    any_gather,
+    tile,
+    any_expand,
+    any_reduction,
+    any_split,
+    other_move,
+]
 
 
 @motif(weight=5)
@@ -259,7 +282,7 @@ def assign_to_slices(g: Builder, x: Value) -> Value:
     axis, start = g.pick(0, 1), 0
     for size in partition(g, static(x.shape[axis])):
         runs = replaced(x.shape[:2], axis, size)
-        indices = np.stack(np.indices(tuple(map(static, runs))), -1) + np.eye(2, dtype=int)[axis] * start
+        indices = np.indices(tuple(map(static, runs))).transpose(1, 2, 0) + np.eye(2, dtype=int)[axis] * start
         if g.chance(0.85):
             x = g.op("ScatterND", x, g.constant(indices), g.variable(x.dtype, runs + x.shape[2:]), shape=x.shape)
         start += g.usually(size, 0)

@@ -1,6 +1,7 @@
 """Arithmetic on lengths, and the tensors that are sized by it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ..builder import Builder, Value
 from ..dims import Dim, in_each_run, need, product, replaced, sizes_of
@@ -31,7 +32,10 @@ def expression(g: Builder, x: Value, depth: int) -> tuple[Value, Dim]:
         return cast(g, cast(g, value, g.pick(INT32, FLOAT)), INT64), dim
     op = g.pick(*ARITHMETIC)
     number = g.pick(1, 2, 2, 3, 4, -1, -2)
-    other, size = expression(g, x, 0) if op not in ("Div", "Mod") and g.chance(0.4) else (g.constant([number]), number)
+    other, size = expression(g, x, g.rng.randrange(depth)) if g.chance(0.4) else (g.constant([number]), number)
+    if g.chance(0.2):
+        value, dim, other, size = other, size, value, dim
+    need(op not in ("Div", "Mod") or 0 not in sizes_of(size))
     return g.op(op, value, other), in_each_run(ARITHMETIC[op], dim, size)
 
 
@@ -49,9 +53,10 @@ def computed_slice(g: Builder, x: Value) -> Value:
     axis = g.axis(x)
     start, first = expression(g, x, g.pick(0, 1, 2)) if g.chance(0.4) else (g.constant([0]), 0)
     end, last = expression(g, x, g.pick(0, 0, 1, 2)) if g.chance(0.8) else (g.constant([END]), END)
-    need(g.opset >= 10)
-    shape = replaced(x.shape, axis, forms.sliced_length(x.shape[axis], first, last))
-    y = g.op("Slice", x, starts=start, ends=end, axes=[axis], shape=shape)
+    step = g.pick(1, 1, 1, 2, 3, -1, -2)
+    need(g.opset >= 10 and (step > 0 or last != END))
+    shape = replaced(x.shape, axis, forms.sliced_length(x.shape[axis], first, last, step))
+    y = g.op("Slice", x, starts=start, ends=end, axes=[axis], steps=[step], shape=shape)
     shape_of(g, y)
     return y
 
@@ -138,3 +143,15 @@ def hidden_shape(g: Builder, x: Value) -> Value:
 @motif(RANKED)
 def part_of_shape(g: Builder, x: Value) -> Value:
     return forms.gather(g, shape_of(g, x), 0, g.pick(range(g.axis(x), x.rank), g.some(range(x.rank))))
+
+
+@motif(RANKED, weight=2)
+def length_through_floats(g: Builder, x: Value) -> Value:
+    """Each step is correctly rounded, so the integer that comes out is the same everywhere."""
+    y = cast(g, forms.read_length(g, x, g.axis(x)), FLOAT)
+    for _ in range(g.pick(1, 2, 3)):
+        op, number = g.pick("Mul", "Mul", "Div", "Div", "Add", "Sub"), g.pick(0.5, 2, 3, 7, 0.1, 10, 1 / 3, 1.5, 41)
+        y = replace(g.op(op, y, g.constant(number, FLOAT)), is_rounded=False)
+        g.values[y.name] = y
+    y = g.op(g.pick("Floor", "Ceil", "Round", "Identity"), y)
+    return cast(g, y, INT64)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..builder import Builder, Value
 from ..dims import Dim, in_each_run, need, product, sizes_of, static
+from ..operators import INT64
 from . import forms
 from .elementwise import unary, with_constant
 from .forms import linear, matmul, reshape, swap_last_axes
@@ -63,6 +64,9 @@ def pool(g: Builder, x: Value) -> Value:
     op = g.pick("MaxPool", "AveragePool")
     dims, attributes = window(g, x, False)
     need(not attributes["auto_pad"] or max(attributes["strides"]) == 1)
+    if op == "MaxPool" and g.opset >= 8 and not x.is_rounded and g.chance(0.15):
+        shape = (*x.shape[:2], *dims)
+        return g.multiple(op, [x], [(x.dtype, shape), (INT64, shape)], **attributes)[0]
     counts_pads = g.pick(None, 1) if op == "AveragePool" else None
     return g.op(op, x, count_include_pad=counts_pads, shape=(*x.shape[:2], *dims), **attributes)
 
