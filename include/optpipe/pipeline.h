@@ -87,6 +87,7 @@ OPTP_API bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model);
 typedef struct {
     const char *op;
     int before, after; // nodes, at every depth and with calls of functions expanded
+    int version;       // as last seen; 0 if it has none
 } optp_op_count;
 
 // A list of optp_op_count, by name.

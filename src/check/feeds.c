@@ -78,8 +78,7 @@ static bool try_length(optp_model *model, optp_dim symbol, int64_t length)
     return fits;
 }
 
-// Gives each symbol in the dim a length, or else the first that the facts allow.
-static int64_t choose_length(optp_model *model, optp_dim dim, int64_t length)
+int64_t choose_length(optp_model *model, optp_dim dim, int64_t length)
 {
     enum { MOST_SYMBOLS = 16, MOST_TRIES = 64 };
     optp_dim symbol;

@@ -13,6 +13,9 @@ enum { SIZE_PLAN_COUNT = 10 };
 const optp_tensor **make_feeds(optp_model *model, optp_arena *arena, const optp_model *narrower,
                                const optp_feed *given, int given_count, int size_plan);
 
+// Gives each symbol in the dim a length, or else the first that the facts allow.
+int64_t choose_length(optp_model *model, optp_dim dim, int64_t length);
+
 // Floats about as a normal distribution has them, and small integers. The seed is advanced.
 optp_tensor *random_tensor(optp_arena *arena, optp_dtype dtype, int rank, const int64_t *dims,
                            uint64_t *seed);

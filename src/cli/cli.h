@@ -55,7 +55,7 @@ typedef struct {
 
 // A subcommand fails by leaving an error in the context.
 extern const subcommand optimize_command, passes_command, ops_command, print_command, check_command,
-    bisect_command;
+    bisect_command, inspect_command, validate_command, diff_command;
 
 // Fills in the flags, which end in a NULL name, and returns the other arguments: from `fewest` to
 // `most` of them. With --help or after an error, it does not return.
@@ -69,6 +69,9 @@ OPTP_NORETURN void refuse(optp_context *context, optp_status status, const char 
 
 // Finishes if the context has an error.
 void stop_on_error(optp_context *context);
+
+// Clears the error, and returns its message.
+const char *take_error(optp_context *context);
 
 int64_t parse_number(optp_context *context, const char *flag_name, const char *text);
 
@@ -85,6 +88,9 @@ const char *printable(optp_context *context, const char *text);
 
 // A terminal's escape sequence, or "" where stdout takes no colour.
 const char *styled(const char *sequence);
+
+// Such as "1.5 MB" for the unit "B".
+const char *amount_text(optp_arena *arena, double amount, const char *unit);
 
 // Prints and frees the tree.
 void print_json(cJSON *tree);

@@ -7,8 +7,9 @@
 
 #include "cli.h"
 
-static const subcommand *const subcommands[] = {&passes_command, &ops_command, &print_command,
-                                                &check_command, &bisect_command};
+static const subcommand *const subcommands[] = {
+    &passes_command,   &ops_command,  &inspect_command, &print_command,
+    &validate_command, &diff_command, &check_command,   &bisect_command};
 
 void print_subcommands(void)
 {
@@ -62,6 +63,14 @@ void stop_on_error(optp_context *context)
 {
     if (optp_error(context))
         finish(context);
+}
+
+const char *take_error(optp_context *context)
+{
+    char message[1024];
+    snprintf(message, sizeof message, "%s", optp_error_message(context));
+    optp_clear_error(context);
+    return printable(context, message);
 }
 
 int main(int argc, char **argv)

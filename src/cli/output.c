@@ -37,16 +37,15 @@ cJSON *append_object(cJSON *array)
     return object;
 }
 
-static const char *size_text(optp_arena *arena, int64_t bytes)
+const char *amount_text(optp_arena *arena, double amount, const char *unit)
 {
-    static const char *const units[] = {"kB", "MB", "GB"};
-    if (bytes < 1000)
-        return optp_format(arena, "%d B", (int)bytes);
-    double size = (double)bytes / 1000;
-    int unit = 0;
-    for (; size >= 1000 && unit + 1 < OPTP_COUNT(units); unit++)
-        size /= 1000;
-    return optp_format(arena, "%.1f %s", size, units[unit]);
+    static const char prefixes[] = "kMGTP";
+    if (amount < 1000)
+        return optp_format(arena, "%.0f%s%s", amount, *unit ? " " : "", unit);
+    const char *prefix = prefixes;
+    for (amount /= 1000; amount >= 1000 && prefix[1]; prefix++)
+        amount /= 1000;
+    return optp_format(arena, "%.1f %c%s", amount, *prefix, unit);
 }
 
 static void print_row(int width, const char *label, const char *before, const char *after,
@@ -86,6 +85,6 @@ void print_summary(optp_context *context, const optp_pipeline *pipeline, int64_t
     }
     print_counts(arena, width, "all nodes", before, after);
     if (size_before >= 0 && size_after >= 0)
-        print_row(width, "file", size_text(arena, size_before), size_text(arena, size_after),
-                  size_after < size_before);
+        print_row(width, "file", amount_text(arena, (double)size_before, "B"),
+                  amount_text(arena, (double)size_after, "B"), size_after < size_before);
 }

@@ -108,6 +108,12 @@ void infer_model(optp_model *model, bool forget_facts)
     while (!state->rejected && try_doubts(state, &trials_left));
 }
 
+const optp_node *infer_first_failure(const optp_model *model, const char **reason)
+{
+    *reason = model->inference->failure_reason;
+    return model->inference->rejected ? model->inference->first_failure : NULL;
+}
+
 static place place_of(const optp_node *node)
 {
     inference *state = inference_of(node->region->model);

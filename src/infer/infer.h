@@ -9,7 +9,10 @@
 // Bounds on the inputs' dims that earlier runs proved are kept, unless `forget_facts`.
 void infer_model(optp_model *model, bool forget_facts);
 
-// The same for a TFLite model whose inputs are not resized. Passes must not see these types.
+// After infer_model: the first node that always runs and cannot, or NULL.
+const optp_node *infer_first_failure(const optp_model *model, const char **reason);
+
+// As infer_model, for a TFLite model whose inputs are not resized. Passes must not see these types.
 void infer_at_declared_sizes(optp_model *model);
 
 // Infers the results of one node, linked or not, from its operands' types as they stand. Learns no

@@ -113,9 +113,14 @@ static void state_results(optp_call *call, bool bound)
 
     bool has_rule = has_shape_rule(node->op);
     bool finished = bound && call_attempt(call, apply_rule);
-    call->place->state->rejected |= call->rejected && call->learns;
+    inference *state = call->place->state;
+    if (call->rejected && call->learns && !state->rejected) {
+        state->rejected = true;
+        state->first_failure = node;
+        state->failure_reason = optp_format(state->types, "%s", call->failure);
+    }
     if (call->rejected)
-        call->place->state->last_rejected = node;
+        state->last_rejected = node;
     if (node->attribute_count)
         infer_remaining_regions(call, finished, has_rule);
     if (finished && !node->op->function)

@@ -14,6 +14,8 @@ typedef struct inference {
     optp_map *names;     // what each name among the inputs' dims is worth; see declared.c
     int64_t nested_work; // how many more nodes of regions and function bodies may be visited
     const optp_node *last_rejected;
+    const optp_node *first_failure; // the node that set `rejected`
+    const char *failure_reason;
     bool may_resize; // the lengths that the file declares are only where a caller starts from
     bool rejected;   // a node that always runs cannot
 

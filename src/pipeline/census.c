@@ -6,22 +6,24 @@
 #include "pipeline/pipeline.h"
 
 typedef struct {
-    optp_pipeline *pipeline;
+    optp_arena *arena;
+    optp_list *list;
     optp_map *counts; // by name
     optp_map *calls;  // of each function
     bool is_after;
 } census;
 
-static void add(census *census, const char *op, double amount)
+static void add(census *census, const char *op, int version, double amount)
 {
-    optp_arena *arena = census->pipeline->run_arena;
+    optp_arena *arena = census->arena;
     void **slot = optp_map_slot(census->counts, op, strlen(op));
     if (!*slot) {
         *slot = arena_copy(arena, &(optp_op_count){arena_string(arena, op, strlen(op))},
                            sizeof(optp_op_count));
-        optp_list_add(arena, &census->pipeline->op_counts, *slot);
+        optp_list_add(arena, census->list, *slot);
     }
     optp_op_count *counts = *slot;
+    counts->version = version ? version : counts->version;
     int *count = census->is_after ? &counts->after : &counts->before;
     *count = *count + amount < INT_MAX ? *count + (int)amount : INT_MAX;
 }
@@ -30,7 +32,7 @@ static double *calls_of(census *census, const function *callee)
 {
     void **slot = optp_map_slot(census->calls, &callee, sizeof(void *));
     if (!*slot)
-        *slot = OPTP_NEW(scratch(census->pipeline->context), double, 1);
+        *slot = OPTP_NEW(scratch(census->arena->context), double, 1);
     return *slot;
 }
 
@@ -40,13 +42,13 @@ static void count_region(census *census, const optp_region *region, double times
         if (node->op->function)
             *calls_of(census, node->op->function) += times;
         else
-            add(census, node->op->name, times);
+            add(census, node->op->name, node->op->version, times);
         EACH_REGION_OF (inner, node)
             count_region(census, inner, times);
     }
     for (int i = 0; region->model->touched && i < region->sink.operand_count; i++)
         if (region_output_needs_copy(region, i))
-            add(census, "Identity", times);
+            add(census, "Identity", 0, times);
 }
 
 static int by_name(const void *a, const void *b)
@@ -54,11 +56,10 @@ static int by_name(const void *a, const void *b)
     return strcmp((*(const optp_op_count *const *)a)->op, (*(const optp_op_count *const *)b)->op);
 }
 
-void count_ops(optp_pipeline *pipeline, optp_model *model, bool is_after)
+void count_ops(optp_arena *home, optp_list *counts, optp_model *model, bool is_after)
 {
-    optp_arena *arena = scratch(pipeline->context);
-    optp_list *counts = &pipeline->op_counts;
-    census census = {pipeline, optp_map_create(arena), optp_map_create(arena), is_after};
+    optp_arena *arena = scratch(model->context);
+    census census = {home, counts, optp_map_create(arena), optp_map_create(arena), is_after};
     for (int i = 0; i < counts->count; i++) {
         optp_op_count *count = counts->items[i];
         *optp_map_slot(census.counts, count->op, strlen(count->op)) = count;

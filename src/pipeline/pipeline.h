@@ -96,7 +96,7 @@ void mention_unsupported_ops(const optp_pipeline *pipeline, optp_model *model);
 // Finds the ops that each pass must leave alone in this model, and reports or refuses them.
 void check_versions(optp_pipeline *pipeline, optp_model *model);
 
-// Adds the model's nodes to the pipeline's op counts.
-void count_ops(optp_pipeline *pipeline, optp_model *model, bool is_after);
+// Adds the model's nodes to a list of optp_op_count that lives in `home`.
+void count_ops(optp_arena *home, optp_list *counts, optp_model *model, bool is_after);
 
 #endif

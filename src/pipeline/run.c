@@ -243,14 +243,14 @@ bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
     for (int i = 0; i < model->functions.count; i++)
         set_aside_odd_nodes(((const function *)model->functions.items[i])->body);
     check_versions(pipeline, model);
-    count_ops(pipeline, model, false);
+    count_ops(pipeline->run_arena, &pipeline->op_counts, model, false);
 
     run.rw.target = pipeline->target;
     run.rw.stop_after = pipeline->stop_after;
     run.rw.last_rewrite = pipeline->last_rewrite;
     for (int i = 0; i < pipeline->steps.count; i++)
         run_step(&run, i);
-    count_ops(pipeline, model, true);
+    count_ops(pipeline->run_arena, &pipeline->op_counts, model, true);
     mention_unsupported_ops(pipeline, model);
     return true;
 }
