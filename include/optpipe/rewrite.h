@@ -154,6 +154,9 @@ OPTP_API void optp_erase_weight(optp_rewriter *rw, optp_value *weight);
 // weight is never copied. A pass that keeps its own account lifts that limit.
 OPTP_API void optp_allow_growth(optp_rewriter *rw);
 
+// About how many bytes this run has added to the file so far; negative if it has shrunk.
+OPTP_API double optp_growth_so_far(const optp_rewriter *rw);
+
 // Checks the staged edits and makes them. False if the rewrite was declined.
 OPTP_API bool optp_commit(optp_rewriter *rw);
 

@@ -313,8 +313,10 @@ static void fold_subgraphs(folder *f)
         if (!subgraph->joined_to && subgraph->growth > 0)
             totals[class_of(f, subgraph)] += subgraph->growth;
     }
+    // What earlier folds spent no longer counts once other rewrites have won it back.
+    double outstanding = fmax(optp_growth_so_far(f->rw), 0);
     for (int i = 0; i < OPTP_COUNT(classes); i++)
-        fits[i] = *spent_by_class(f, i) + totals[i] <= f->allowance[i];
+        fits[i] = fmin(*spent_by_class(f, i), outstanding) + totals[i] <= f->allowance[i];
 
     for (int i = 0; i < f->candidates.count; i++) {
         const candidate *subgraph = f->candidates.items[i];

@@ -1,4 +1,6 @@
 // Committing a rewrite: work out what it would leave unused, check it, and only then make it.
+#include <string.h>
+
 #include "infer/infer.h"
 #include "rewrite/rewriter.h"
 
@@ -178,8 +180,8 @@ static const char *dying_fault(const plan *plan, const optp_node *node)
 static int64_t bytes_of_node(const optp_node *node)
 {
     const optp_value *result = optp_node_result(node, 0);
-    return BYTES_OF_A_NODE +
-           (result && result->tensor ? (int64_t)optp_tensor_size(result->tensor) : 0);
+    size_t bytes = BYTES_OF_A_NODE + strlen(node->name) + node->extras.size;
+    return (int64_t)(bytes + (result && result->tensor ? optp_tensor_size(result->tensor) : 0));
 }
 
 static int64_t growth_of(const plan *plan)
@@ -336,11 +338,11 @@ bool optp_commit(optp_rewriter *rw)
         return false;
     plan plan = {rw, ++rw->model->last_stamp};
     make_plan(&plan);
-    int64_t growth = rw->edits.may_grow ? 0 : growth_of(&plan);
-    const char *fault = plan_fault(&plan, growth);
+    const char *fault = plan_fault(&plan, rw->edits.may_grow ? 0 : growth_of(&plan));
     if (fault)
         return optp_decline(rw, fault);
     prepare(&plan);
+    int64_t growth = growth_of(&plan); // now with the names that were inherited
     opset_imports imports = imports_with(rw, &plan.added);
     for (int i = plan.dying.count - 1; i >= 0; i--)
         note_matched(rw, plan.dying.items[i]);
@@ -348,7 +350,8 @@ bool optp_commit(optp_rewriter *rw)
         return false;
     rw->model->imports = imports;
     carry_out(&plan);
-    rw->growth += growth;
+    rw->growth += rw->edits.may_grow ? 0 : growth;
+    rw->whole_growth += growth;
     rw->edits.declined = "the rewrite has been made";
     return true;
 }

@@ -253,3 +253,8 @@ void optp_allow_growth(optp_rewriter *rw)
 {
     rw->edits.may_grow = true;
 }
+
+double optp_growth_so_far(const optp_rewriter *rw)
+{
+    return (double)rw->whole_growth;
+}

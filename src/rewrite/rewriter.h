@@ -92,6 +92,7 @@ struct optp_rewriter {
     bool is_tflite;
 
     int64_t attempts, rewrites, stop_after;
+    int64_t whole_growth; // in bytes, by all rewrites
     int64_t growth; // in bytes of constants, by the rewrites that keep no account of their own
 };
 
