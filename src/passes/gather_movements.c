@@ -129,6 +129,8 @@ static optp_dim size_of_axes(const optp_value *value, int first, int end)
 // How many times `part` goes into `whole`; 0 unless that is a small, whole, fixed number.
 static int64_t multiple(optp_dim whole, optp_dim part)
 {
+    if (optp_dim_is(part, 0))
+        return 0;
     optp_dim times = optp_dim_equal(whole, part) ? optp_dim_of(1) : optp_dim_floor_div(whole, part);
     bool is_small = optp_dim_is_constant(times) && times.offset > 0 && times.offset <= MAX_ROWS;
     return is_small && optp_dim_equal(optp_dim_mul(times, part), whole) ? times.offset : 0;
