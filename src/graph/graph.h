@@ -90,6 +90,7 @@ struct optp_region {
     optp_node sink;
     value_label *output_labels;
 
+    bool is_entry; // a further graph that users call, and no op does
     optp_text extras;
     const void *as_read; // the format's record of the file's own order, for an untouched model
 };

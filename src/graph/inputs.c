@@ -188,8 +188,9 @@ bool optp_set_named_dim(optp_model *model, const char *dim_name, int64_t length)
         fail_on_dim_name(graph, dim_name);
     if (length < 0)
         fail(model->context, OPTP_BAD_CONFIG, "the dim '%s' cannot be negative", dim_name);
-    if (is_batch)
-        set_batch(graph, length);
+    for (int i = 0; is_batch && i < model->graphs.count; i++)
+        if (!i || ((optp_region *)model->graphs.items[i])->is_entry)
+            set_batch(model->graphs.items[i], length);
     mark_overridden(model);
     for (int i = 0; i < graph->input_count; i++)
         replace_dim(model, &graph->inputs[i]->label, named, optp_dim_of(length));

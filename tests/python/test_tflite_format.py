@@ -129,6 +129,20 @@ def test_new_tensors_get_shapes(tmp_path, arguments, shape, signature):
     assert (new.shapeSignature if signature is None else list(new.shapeSignature)) == signature
 
 
+@pytest.mark.parametrize(("is_called", "batch"), [(False, 5), (True, 1)])
+def test_batch_is_fixed_in_every_signature(tmp_path, is_called, batch):
+    net, other = small_net(), Net()
+    other.model = net.model
+    other.graph.outputs.append(other.op("NEG", other.input(-1, 2)))
+    net.model.subgraphs.append(other.graph)
+    net.model.signatureDefs.append(schema.SignatureDefT([schema.TensorMapT("x", 0)], [], "other", 1))
+    if is_called:
+        net.op("IF", True, floats(7, 2), thenSubgraphIndex=1, elseSubgraphIndex=1)
+    optpipe(net.save(tmp_path / "in.tflite"), tmp_path / "out.tflite", "--dim", "batch=5")
+    graphs = oracle.open_model(tmp_path / "out.tflite").model.subgraphs
+    assert [graph.tensors[graph.inputs[0]].shape[0] for graph in graphs] == [5, batch]
+
+
 def test_version_constraints_apply(tmp_path):
     step = {"pass": "tflite-fuse-activations", "ops": {"tfl.CONV_2D": ">=2"}}
     (tmp_path / "p.json").write_text(json.dumps({"on_version_mismatch": "error", "passes": [step]}))

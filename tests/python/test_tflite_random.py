@@ -24,7 +24,10 @@ class Chain:
 
     def fresh_numbers(self):
         zero = self.rng.randint(-30, 30) + 128 * (self.dtype == "uint8")
-        return {"dtype": self.dtype, "quantized": None if self.dtype == "float32" else (self.rng.uniform(0.05, 0.2), zero)}
+        return {
+            "dtype": self.dtype,
+            "quantized": None if self.dtype == "float32" else (self.rng.uniform(0.05, 0.2), zero),
+        }
 
     def constant(self, *shape):
         if self.dtype == "float32":

@@ -14,6 +14,9 @@
 // The model has a ModelExtras: its Model table without the subgraphs and the weights' bytes, and
 // the zip of associated files. If the file must pass through unchanged, it has the whole file
 // instead.
+//
+// Beside these, the reader sets a label's flags, a graph's `is_entry` and the model's
+// `frozen_because`, and imports TFLITE_DOMAIN alone. Each node's op is at its own version.
 #ifndef FORMATS_TFLITE_EXTRAS_H
 #define FORMATS_TFLITE_EXTRAS_H
 

@@ -1,6 +1,7 @@
 // Reading a TFLite file: its buffers, operator codes and metadata, and what follows the flatbuffer.
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "formats/tflite/archive.h"
 #include "formats/tflite/reader.h"
 #include "formats/tflite/tflite.h"
@@ -109,6 +110,7 @@ static void check_signatures(tflite_reader *r)
                                      graphs.count, "subgraph");
         const flat_field *graph = graphs.tables[index]->at;
         size_t tensor_count = graph[SUB_GRAPH_TENSORS].count;
+        ((optp_region *)r->model->graphs.items[index])->is_entry = true;
         if (!at_edge[index]) {
             at_edge[index] = OPTP_NEW(r->arena, bool, tensor_count + 1);
             for (int side = SUB_GRAPH_INPUTS; side <= SUB_GRAPH_OUTPUTS; side++)
@@ -122,6 +124,22 @@ static void check_signatures(tflite_reader *r)
                     leave_as_it_is(r, "a signature names an inner tensor");
             }
     }
+}
+
+// A graph that an op calls may be given any shapes, even if it has a signature.
+static void unmark_called_graphs(const optp_model *model)
+{
+    OPTP_EACH_NODE (node, model)
+        for (int i = 0; i < node->attribute_count; i++) {
+            const optp_attribute *option = &node->attributes[i];
+            bool calls =
+                strstr(option->name, "subgraph") || same(option->name, "called_computations");
+            for (int64_t j = 0; calls && j < option->tensor->count; j++) {
+                int64_t index = optp_int_at(option->tensor, j);
+                if (index >= 0 && index < model->graphs.count)
+                    ((optp_region *)model->graphs.items[index])->is_entry = false;
+            }
+        }
 }
 
 // Why the file cannot be laid out anew, or NULL. `end` is where its zip starts, if it has one.
@@ -207,6 +225,7 @@ void tflite_read(optp_model *model, const file_view *file)
     }
     read_metadata(&r);
     check_signatures(&r);
+    unmark_called_graphs(model);
     check_overlaps(&r);
     keep_the_rest(&r, weights_outside);
 }
