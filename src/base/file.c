@@ -129,3 +129,10 @@ const char *path_resolve(optp_arena *arena, const char *path)
     char resolved[PATH_MAX];
     return realpath(path, resolved) ? arena_string(arena, resolved, strlen(resolved)) : NULL;
 }
+
+const file_view *file_translated(optp_arena *arena, const file_view *file, const char *bytes,
+                                 size_t size)
+{
+    return arena_copy(arena, &(file_view){file->path, bytes, size, .status = file->status},
+                      sizeof *file);
+}

@@ -20,6 +20,10 @@ struct rope;
 // Maps the file for as long as the arena lives. With `copy`, or for a pipe, it is read instead.
 const file_view *file_open(optp_arena *arena, const char *path, bool copy);
 
+// Other contents that stand for the file, under its path.
+const file_view *file_translated(optp_arena *arena, const file_view *file, const char *bytes,
+                                 size_t size);
+
 // Lets the pages of this range leave memory; they come back if they are read again. Does nothing
 // unless the range lies in `file`, and that is mapped. `file` may be NULL.
 void file_release(const file_view *file, const void *bytes, size_t size);

@@ -109,6 +109,31 @@ static void reject_repeated_keys(json_place parent)
     optp_arena_free(arena);
 }
 
+// The next number outside a string. On the way, it refuses what cJSON would cut a string at.
+static const char *next_number(json_place root, const char *at)
+{
+    for (bool in_string = false; *at && (in_string || !strchr("-0123456789", *at)); at++) {
+        in_string ^= *at == '"';
+        if (*at == '\\' && strncmp(++at, "u0000", 5) == 0)
+            fail(root.arena->context, root.status, "a string holds \\u0000, which is not allowed");
+    }
+    return at;
+}
+
+// cJSON keeps only a double, which tells neither 1 from 1.0 nor large integers apart.
+static const char *attach_spellings(json_place root, cJSON *item, const char *at)
+{
+    if (cJSON_IsNumber(item)) {
+        at = next_number(root, at);
+        item->valuestring = (char *)at;
+        item->type |= cJSON_IsReference;
+        return at + strspn(at, "+-.0123456789Ee");
+    }
+    for (cJSON *child = item->child; child; child = child->next)
+        at = attach_spellings(root, child, at);
+    return at;
+}
+
 json_place json_parse(optp_arena *arena, optp_status status, const char *text, size_t size)
 {
     size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
@@ -121,8 +146,9 @@ json_place json_parse(optp_arena *arena, optp_status status, const char *text, s
     pthread_mutex_unlock(&parse_lock);
 
     json_place root = {arena, status, *tree, "$"};
-    if (!root.json)
-        fail_syntax(root, text, size, stop);
+    if (!root.json || strlen(text) < size)
+        fail_syntax(root, text, size, root.json ? text + strlen(text) : stop);
+    next_number(root, attach_spellings(root, *tree, text));
     reject_repeated_keys(root);
     return root;
 }
@@ -179,6 +205,14 @@ double json_number(json_place at)
 {
     require(at, cJSON_IsNumber(at.json), "a number");
     return at.json->valuedouble;
+}
+
+const char *json_integer_spelling(const cJSON *item)
+{
+    if (!cJSON_IsNumber(item))
+        return NULL;
+    char after = item->valuestring[strspn(item->valuestring, "-0123456789")];
+    return after == '.' || after == 'e' || after == 'E' ? NULL : item->valuestring;
 }
 
 int64_t json_integer(json_place at, int64_t lowest, int64_t highest)

@@ -42,4 +42,7 @@ double json_number(json_place at);
 int64_t json_integer(json_place at, int64_t lowest, int64_t highest);
 bool json_bool(json_place at);
 
+// Where a parsed number starts in the text, if it has neither point nor exponent; or else NULL.
+const char *json_integer_spelling(const cJSON *item);
+
 #endif

@@ -82,3 +82,11 @@ void rope_copy(const rope *self, void *to)
     char *next = to;
     rope_visit(self, copy_piece, (void *)&next);
 }
+
+optp_text rope_flatten(optp_arena *arena, const rope *self)
+{
+    size_t size = rope_size(self);
+    char *bytes = optp_allocate(arena, size, 1);
+    rope_copy(self, bytes);
+    return (optp_text){bytes, size};
+}

@@ -42,4 +42,7 @@ void rope_visit(const rope *self, void (*visit)(void *user, optp_text piece), vo
 // `to` has room for rope_size bytes.
 void rope_copy(const rope *self, void *to);
 
+// All of it in one piece.
+optp_text rope_flatten(optp_arena *arena, const rope *self);
+
 #endif

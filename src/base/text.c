@@ -1,5 +1,6 @@
 // String building, locale-proof numbers, printable text and spelling suggestions.
 #include "base/text.h"
+#include "base/error.h"
 
 #include <ctype.h>
 #include <locale.h>
@@ -131,4 +132,23 @@ bool names_contain(const optp_list *names, const char *name)
         if (same(names->items[i], name))
             return true;
     return false;
+}
+
+static void restore_locale(void *previous)
+{
+    locale_t ours = uselocale(*(locale_t *)previous);
+    if (*(locale_t *)previous)
+        freelocale(ours);
+}
+
+optp_arena *enter_c_locale(optp_context *context)
+{
+    optp_arena *arena = optp_arena_create(scratch(context));
+    locale_t *previous = OPTP_NEW(arena, locale_t, 1);
+    arena_defer(arena, restore_locale, previous);
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        fail(context, OPTP_OUT_OF_MEMORY, "out of memory");
+    *previous = uselocale(plain);
+    return arena;
 }

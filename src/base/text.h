@@ -28,6 +28,9 @@ const char *string_text(const string_builder *string);
 // As strtod, but with a point whatever the locale.
 double parse_double(const char *text, char **end);
 
+// Until the arena is freed, this thread reads and writes numbers with a point.
+optp_arena *enter_c_locale(optp_context *context);
+
 bool names_contain(const optp_list *names, const char *name);
 
 // "; did you mean 'x'?" for the nearest of `names`, or "" if the list is empty.

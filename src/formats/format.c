@@ -2,6 +2,7 @@
 #include "formats/format.h"
 
 #include "base/text.h"
+#include "formats/json/json.h"
 #include "formats/onnx/onnx.h"
 #include "formats/text/text.h"
 #include "formats/tflite/tflite.h"
@@ -10,6 +11,7 @@ static const struct format *const builtin_formats[] = {
     &onnx_format,
     &text_format,
     &tflite_format,
+    &json_format,
 };
 
 void register_formats(optp_context *context)
