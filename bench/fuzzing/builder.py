@@ -65,6 +65,7 @@ class Builder:
         self.ir_version = max(self.ir_version, self.pick(3, 3, 4, 8))
         self.dtype = self.pick(*[FLOAT] * 11, HALF, DOUBLE, INT64, INT64, INT32, UINT8)
         self.dynamic_dims = [self.new_dynamic_dim() for _ in range(self.pick(0, 1, 2, 3, 3))]
+        self.empty_share = 0.2 * self.chance(0.06)
         self.overridable_share = self.pick(0, 0, 0, 0, 0.3)
         self.scopes = [Scope()]
         self.inputs: list[Value] = []
@@ -97,6 +98,8 @@ class Builder:
         return Dynamic((self.pick(2, 3, 4), self.pick(1, 1, 5), self.pick(0, 0, 1, 2, 6)))
 
     def dim(self) -> Dim:
+        if self.chance(self.empty_share):
+            return 0
         return (
             self.pick(*self.dynamic_dims) if self.dynamic_dims and self.chance(0.4) else self.pick(1, 2, 2, 3, 4, 4, 6)
         )

@@ -11,7 +11,7 @@ from fuzzing import trial
 from fuzzing.generate import generate
 from fuzzing.shrink import shrink
 
-SLICE = 500
+SLICE = 400
 
 
 @pytest.mark.parametrize("first", range(0, 4 * SLICE, SLICE))

@@ -57,6 +57,7 @@ def any_cast(g: Builder, x: Value) -> Value:
 @motif(weight=2)
 def neutral_operand(g: Builder, x: Value) -> Value:
     op, number = g.pick(("Add", 0), ("Sub", 0), ("Mul", 1), ("Div", 1), ("Pow", 1), ("Mul", 0), ("Mul", -1))
+    need(op != "Pow" or x.dtype != INT64)  # the runtime would round it to a double
     if g.chance(0.25):
         return g.op(op, x, filled(g, x.dtype, g.pick(x.shape, g.narrowed(x.shape), (g.dim(), *x.shape)), number))
     constant = g.constant(np.full(g.constant_shape(x), g.usually(number, number + 2, number + 0.01)), x.dtype)

@@ -157,7 +157,7 @@ def reshape(g: Builder, x: Value, shape: Sequence[Dim]) -> Value:
     if target and g.chance() and not (allows_zero and 0 in sizes_of(product(shape))):
         dynamic = [axis for axis, dim in enumerate(target) if isinstance(dim, Dynamic)]
         target[g.pick(*dynamic or range(len(target)))] = -1
-    need(0 not in shape or (allows_zero and -1 not in target))
+    need(0 not in shape or (-1 not in target and (allows_zero or shape.index(0) == x.shape.index(0))))
     return g.op("Reshape", x, shape_vector(g, target), allowzero=1 if allows_zero else None, shape=shape)
 
 
