@@ -3,6 +3,7 @@
 // and grouping of the factors. A factor that is left over stays as a Mul.
 #include <math.h>
 
+#include "optpipe/affine.h"
 #include "optpipe/formula.h"
 #include "optpipe/pass.h"
 
@@ -61,8 +62,8 @@ static optp_value *find_activation(optp_rewriter *rw, gated *g, activation_test 
 
 static bool emit(optp_rewriter *rw, optp_value *result, double factor, const char *activation)
 {
-    if (optp_feeds_unstable_variance(result))
-        return optp_decline(rw, "a variance ahead would magnify the change in rounding");
+    if (optp_is_rounded_later(result) || optp_feeds_unstable_variance(result))
+        return optp_decline(rw, "what follows would magnify the change in rounding");
     optp_let(rw, "y", optp_build(rw, activation));
     optp_let_float(rw, "factor", factor);
     return optp_emit_for(rw, result, optp_is_near(factor, 1, result) ? "y" : "Mul(y, factor)");

@@ -288,11 +288,30 @@ bool optp_is_residual_sum(const optp_value *value)
                                 optp_value_type(optp_node_operand(add, 1)));
 }
 
+// SkipLayerNormalization takes several times as long as an Add and a norm. ONNX Runtime makes it
+// itself unless the sum goes on to the next one; there, the matrix products must hide the cost.
+static bool is_too_light_for_skip(const optp_value *sum)
+{
+    enum { MAX_USES = 8, MIN_WORK = 3000 };
+    bool goes_on = false;
+    for (const optp_use *use = optp_value_first_use(sum);
+         use && optp_value_use_count(sum) <= MAX_USES; use = optp_use_next(use))
+        goes_on |= optp_node_is(optp_use_node(use), "Add") ||
+                   optp_node_is(optp_use_node(use), "com.microsoft.SkipLayerNormalization");
+    // A transformer multiplies this often for each element that it normalizes.
+    optp_dim positions = optp_length(sum, 1);
+    double work = 6 * (double)optp_length(sum, 2).offset +
+                  (optp_dim_is_constant(positions) ? (double)positions.offset : 0);
+    return goes_on && work < MIN_WORK;
+}
+
 bool optp_emit_skip_norm(optp_rewriter *rw, optp_value *sum, optp_value *result, bool is_centered)
 {
     optp_node *add = optp_value_producer(sum);
     if (optp_node_region(add) != optp_value_region(result))
         return optp_decline(rw, "the sum is made outside the norm's region");
+    if (is_centered && is_too_light_for_skip(sum))
+        return optp_decline(rw, "in so narrow a model, the op would cost time");
     optp_insert_before(rw, add);
     optp_let(rw, "x", optp_node_operand(add, 0));
     optp_let(rw, "skip", optp_node_operand(add, 1));
