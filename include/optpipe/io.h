@@ -4,7 +4,7 @@
 
 #include "optpipe/graph.h"
 
-// A format is named as its files end: "onnx", "onnxtxt".
+// A format is named as its files end: "onnx", "onnxtxt", "tflite", "json".
 
 typedef struct {
     const char *format; // NULL picks it by the file's extension

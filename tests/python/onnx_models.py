@@ -54,6 +54,10 @@ def assert_kept(model, folder):
     original = onnx.load_from_string(model if isinstance(model, bytes) else model.SerializeToString())
     assert normalized(converted(model, folder, *NO_PASSES)) == normalized(original)
 
+    optpipe(folder / "in.onnx", folder / "kept.json", *NO_PASSES)
+    optpipe(folder / "kept.json", folder / "kept.onnx", *NO_PASSES)
+    assert normalized(onnx.load(folder / "kept.onnx")) == normalized(original)
+
 
 def assert_refused(source, target, *options, saying, status=1):
     """One line that names the cause, and nothing changed in the output's folder."""
