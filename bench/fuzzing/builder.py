@@ -204,7 +204,9 @@ class Builder:
         need(operators.is_runnable(op, self.opset, tuple(v and v.dtype for v in operands), tuple(attributes)))
         reads_rounded = op not in operators.READ_ONLY_SHAPE and any(v and v.is_rounded for v in operands)
         need(not reads_rounded or (op not in operators.DISCONTINUOUS and types[0][0].kind == "f"))
-        results = [self.value(*kind, reads_rounded or op not in operators.NEVER_ROUND) for kind in types]
+        # Around an op that it runs in float, the runtime leaves out a cast to float16.
+        narrows = types[0][0] == HALF and dtype != HALF and dtype.itemsize > 1 and op.startswith("Cast")
+        results = [self.value(*kind, reads_rounded or narrows or op not in operators.NEVER_ROUND) for kind in types]
         self.emit(op, [v.name if v else "" for v in operands], results, **attributes)
         return results
 

@@ -22,11 +22,10 @@ MOVED: dict[str, tuple[int, tuple[str, ...]]] = {
     "Split": (13, ("split",)),
 }
 
-# These only move or select numbers, so no rewrite may change a bit of what they give. MaxPool is not
-# among them, since its way with NaN is not specified.
+# These only move or select numbers, so no rewrite may change a bit of what they give.
 NEVER_ROUND = {
     *("Abs", "Cast", "CastLike", "Ceil", "Clip", "Concat", "ConstantOfShape", "DepthToSpace", "Dropout", "Expand"),
-    *("Flatten", "Floor", "Gather", "GatherElements", "GatherND", "Identity", "Max", "Min", "Neg", "Pad"),
+    *("Flatten", "Floor", "Gather", "GatherElements", "GatherND", "Identity", "Max", "MaxPool", "Min", "Neg", "Pad"),
     *("ReduceMax", "ReduceMin", "Relu", "Reshape", "Round", "ScatterND", "Sign", "Slice", "SpaceToDepth", "Split"),
     *("Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze", "Where", "DequantizeLinear"),
 }

@@ -93,7 +93,9 @@ class Trial:
         self.runs = accepted_runs(run, feeds)
         if not self.runs:
             raise Invalid("no feed is accepted")
-        self.extreme_runs = accepted_runs(run, [case.with_extremes(feeds[0])])
+        # What MaxPool makes of NaN is not specified, and differs between the runtime's kernels.
+        takes_nan = b"MaxPool" not in self.original.path.read_bytes()
+        self.extreme_runs = accepted_runs(run, [case.with_extremes(feeds[0])] * takes_nan)
         self.rounded_dtypes = {value.dtype for value in case.values.values() if value.is_rounded}
         self.exact_result = b""
 
