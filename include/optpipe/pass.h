@@ -20,6 +20,7 @@ typedef enum {
     OPTP_AWAITS_SETTLING = 1 << 2,    // in a repeat, sits out a round that has changed something
     OPTP_MATCHES_QUANTIZED = 1 << 8,  // may match and make TFLite nodes on quantized values
     OPTP_ANY_FORMAT = 1 << 9,         // also runs on TFLite models, though `ops` names only ONNX's
+    OPTP_KEEPS_BITS = 1 << 5,         // its rewrites change no bit of any output
 } optp_pass_flag;
 
 typedef struct {

@@ -57,7 +57,8 @@ OPTP_API optp_arena *optp_pass_arena(optp_rewriter *rw);
 // The value of one of the pass's options; a boolean is 0 or 1.
 OPTP_API double optp_option(const optp_rewriter *rw, const char *name);
 
-// Whether the pipeline asks for outputs that stay the same bit for bit.
+// Whether this rewrite must change no bit: the pipeline asks for that, or the model would amplify
+// it.
 OPTP_API bool optp_must_be_exact(const optp_rewriter *rw);
 
 // Whether the pass may touch this node: its op's version is in the pass's range, as the pipeline

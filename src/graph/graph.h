@@ -62,7 +62,8 @@ struct optp_node {
     const optp_op *op; // NULL in a region's sink
     optp_region *region, *first_region;
     bool linked, erased, queued, is_copy;
-    bool stale; // its results' types are true, but could now be more precise
+    bool is_sensitive; // the model amplifies any change in how it rounds
+    bool stale;        // its results' types are true, but could now be more precise
     int id, operand_count, result_count, attribute_count;
     int doom_stamp; // of the rewrite that would erase it
     optp_use *operands;

@@ -183,6 +183,6 @@ static void annotate_shapes(optp_rewriter *rw)
 
 OPTP_PASS(annotate_shapes, .name = "annotate-shapes", .version = 1,
           .description = "Write the inferred shapes of inner values and outputs into the model",
-          .run = annotate_shapes, .flags = OPTP_IGNORES_TYPES,
+          .run = annotate_shapes, .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES,
           .options = OPTP_OPTIONS({"max_bytes", OPTP_OPTION_INT, 200000,
                                    "Inner shapes are left out, all of them, if they take more"}));

@@ -66,4 +66,4 @@ static void deduplicate(optp_rewriter *rw)
 
 OPTP_PASS(deduplicate_weights, .name = "deduplicate-weights", .version = 1,
           .description = "Merges initializers that are equal bit for bit.", .run = deduplicate,
-          .flags = OPTP_IGNORES_TYPES);
+          .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES);

@@ -50,4 +50,4 @@ static void eliminate(optp_rewriter *rw)
 
 OPTP_PASS(eliminate_common_subexpressions, .name = "eliminate-common-subexpressions", .version = 1,
           .description = "Merges nodes that compute the same thing, across subgraphs too.",
-          .run = eliminate, .flags = OPTP_IGNORES_TYPES);
+          .run = eliminate, .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES);

@@ -54,4 +54,4 @@ static void eliminate(optp_rewriter *rw)
 OPTP_PASS(
     eliminate_dead_code, .name = "eliminate-dead-code", .version = 1,
     .description = "Removes nodes, results, weights, functions and imports that nothing uses.",
-    .run = eliminate, .flags = OPTP_IGNORES_TYPES);
+    .run = eliminate, .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES);

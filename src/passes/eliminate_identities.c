@@ -11,4 +11,4 @@ OPTP_PASS(eliminate_identities, .name = "eliminate-identities", .version = 1,
           .description = "Removes Identity, and Dropout outside of training.",
           .ops = "Identity 1-25, Dropout 1-22",
           .rules = OPTP_RULES(&drop_identity, &drop_inference_dropout),
-          .flags = OPTP_IGNORES_TYPES);
+          .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES);

@@ -40,4 +40,5 @@ OPTP_PASS(
     .rules = OPTP_RULES(&drop_unit_operand, &drop_infinite_bound, &drop_lone_operand_op,
                         &drop_op_of_equals, &drop_involution, &drop_repeated_op,
                         &drop_sign_before_abs, &negate_by_factor, &add_negated, &subtract_negated,
-                        &negate_factor));
+                        &negate_factor),
+    .flags = OPTP_KEEPS_BITS);

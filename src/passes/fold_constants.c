@@ -378,4 +378,4 @@ OPTP_PASS(
     .options = OPTP_OPTIONS(
         {"max_growth_bytes", OPTP_OPTION_INT, 650000,
          "what all folds may add to the file, beyond 0.9% of its weights; 0 allows no growth at all"}),
-    .flags = OPTP_REWRITES_QUANTIZED);
+    .flags = OPTP_KEEPS_BITS | OPTP_REWRITES_QUANTIZED);

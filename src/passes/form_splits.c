@@ -187,4 +187,5 @@ OPTP_RULE(split_without_squeezes, "Split(x, ...)", x)
 OPTP_PASS(form_splits, .name = "form-splits", .version = 1,
           .description = "Makes one Split of the Slices or Gathers that share out an axis.",
           .ops = "Slice 1-13, Gather 1-13, Split 2-18, Transpose 1-25, Reshape 5-25, Squeeze 1-25",
-          .rules = OPTP_RULES(&slices_to_split, &gathers_to_split, &split_without_squeezes));
+          .rules = OPTP_RULES(&slices_to_split, &gathers_to_split, &split_without_squeezes),
+          .flags = OPTP_KEEPS_BITS);

@@ -371,4 +371,4 @@ OPTP_PASS(gather_movements, .name = "gather-movements", .version = 1,
           .description = "Makes one Gather of nodes that only pick and reorder a tensor's rows.",
           .ops = "Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, "
                  "Slice 1-13, Concat 4-13, Split 2-18, Expand 8-13, Tile 6-13, Gather 1-13",
-          .rules = OPTP_RULES(&movements_to_gather));
+          .rules = OPTP_RULES(&movements_to_gather), .flags = OPTP_KEEPS_BITS);

@@ -108,4 +108,4 @@ OPTP_PASS(inline_functions, .name = "inline-functions", .version = 1,
           .run = inline_functions,
           .options = OPTP_OPTIONS({"max_growth_bytes", OPTP_OPTION_INT, 900000,
                                    "what inlining may add to the file, beyond 1% of its weights"}),
-          .flags = OPTP_IGNORES_TYPES | OPTP_REWRITES_QUANTIZED);
+          .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES | OPTP_REWRITES_QUANTIZED);

@@ -12,4 +12,4 @@ OPTP_RULE(constant_to_weight, "Constant(...)", root)
 
 OPTP_PASS(lift_constants, .name = "lift-constants", .version = 1,
           .description = "Turns Constant nodes into initializers.", .ops = "Constant 1-25",
-          .rules = OPTP_RULES(&constant_to_weight), .flags = OPTP_IGNORES_TYPES);
+          .rules = OPTP_RULES(&constant_to_weight), .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES);

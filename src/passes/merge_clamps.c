@@ -86,4 +86,4 @@ OPTP_RULE(max_to_relu, "Max(x, 0)", x)
 OPTP_PASS(merge_clamps, .name = "merge-clamps", .version = 1,
           .description = "Merges runs of Relu, Clip, Min and Max with constant bounds.",
           .ops = "Relu 6-14, Clip 6-13, Min 6-13, Max 6-13",
-          .rules = OPTP_RULES(&merge_two_clamps, &max_to_relu));
+          .rules = OPTP_RULES(&merge_two_clamps, &max_to_relu), .flags = OPTP_KEEPS_BITS);

@@ -96,4 +96,5 @@ OPTP_RULE(transpose_after_reshapes, TRANSPOSED RESHAPED, root, x, moved)
 OPTP_PASS(regroup_transposes, .name = "regroup-transposes", .version = 1,
           .description = "Moves a Transpose from between two reshapes, so that they merge.",
           .ops = "Transpose 1-25, Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25",
-          .rules = OPTP_RULES(&transpose_before_reshapes, &transpose_after_reshapes));
+          .rules = OPTP_RULES(&transpose_before_reshapes, &transpose_after_reshapes),
+          .flags = OPTP_KEEPS_BITS);

@@ -97,4 +97,4 @@ OPTP_PASS(
     reshape_wholes, .name = "reshape-wholes", .version = 1,
     .description = "Reshapes what is split or joined once, instead of each of its parts.",
     .ops = "Concat 4-13, Split 2-18, Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25",
-    .rules = OPTP_RULES(&reshape_after_concat, &reshape_before_split));
+    .rules = OPTP_RULES(&reshape_after_concat, &reshape_before_split), .flags = OPTP_KEEPS_BITS);

@@ -325,4 +325,4 @@ static void share_dims(optp_rewriter *rw)
 
 OPTP_PASS(share_dims, .name = "share-dims", .version = 1,
           .description = "Compute each dynamic dim once, from the earliest value that has it",
-          .ops = "Shape 1-25", .run = share_dims);
+          .ops = "Shape 1-25", .run = share_dims, .flags = OPTP_KEEPS_BITS);

@@ -174,4 +174,5 @@ OPTP_PASS(simplify_branches, .name = "simplify-branches", .version = 1,
           .description = "Inlines an If whose condition is known, and moves out of the others "
                          "what both branches share.",
           .ops = "If 1-25", .run = hoist,
-          .rules = OPTP_RULES(&inline_taken_branch, &inline_viable_branch, &drop_branch_results));
+          .rules = OPTP_RULES(&inline_taken_branch, &inline_viable_branch, &drop_branch_results),
+          .flags = OPTP_KEEPS_BITS);

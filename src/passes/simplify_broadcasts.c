@@ -131,4 +131,5 @@ OPTP_PASS(simplify_broadcasts, .name = "simplify-broadcasts", .version = 1,
                  "7, Equal 7-19, Less 7-13, Greater 7-13, LessOrEqual 12-16, GreaterOrEqual "
                  "12-16, Where 9-16, BitShift 11-28, BitwiseAnd 18, BitwiseOr 18, BitwiseXor 18, "
                  "Min 6-13, Max 6-13, Sum 6-13, Mean 6-13, MatMul 1-13",
-          .rules = OPTP_RULES(&expand_before_broadcast, &expand_after_elementwise, &merge_expands));
+          .rules = OPTP_RULES(&expand_before_broadcast, &expand_after_elementwise, &merge_expands),
+          .flags = OPTP_KEEPS_BITS);

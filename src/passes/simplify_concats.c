@@ -107,4 +107,5 @@ OPTP_PASS(simplify_concats, .name = "simplify-concats", .version = 1,
           .description = "Drops needless Concats, Splits and parts, and flattens nested Concats.",
           .ops = "Concat 4-13, Split 2-18",
           .rules = OPTP_RULES(&concat_of_one, &split_in_one, &drop_empty_parts, &flatten_concats,
-                              &concat_of_split, &split_of_concat));
+                              &concat_of_split, &split_of_concat),
+          .flags = OPTP_KEEPS_BITS);

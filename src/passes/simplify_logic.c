@@ -87,4 +87,5 @@ OPTP_PASS(
     .rules = OPTP_RULES(&drop_neutral_truth, &xor_with_true, &drop_overruled_operand,
                         &compare_with_truth, &neither, &not_both, &negate_comparison,
                         &less_or_equal, &greater_or_equal, &nonzero_to_cast, &where_not,
-                        &where_decided, &where_repeated));
+                        &where_decided, &where_repeated),
+    .flags = OPTP_KEEPS_BITS);

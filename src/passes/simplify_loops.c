@@ -230,4 +230,4 @@ OPTP_PASS(simplify_loops, .name = "simplify-loops", .version = 1,
           .description = "Removes unused and unchanging state from Loop and Scan, and moves out "
                          "what is the same on every trip.",
           .ops = "Loop 1-25, Scan 9-25", .run = hoist_invariants,
-          .rules = OPTP_RULES(&drop_loop_state, &hand_on_condition));
+          .rules = OPTP_RULES(&drop_loop_state, &hand_on_condition), .flags = OPTP_KEEPS_BITS);

@@ -46,4 +46,4 @@ OPTP_RULE(merge_pads,
 
 OPTP_PASS(simplify_pads, .name = "simplify-pads", .version = 1,
           .description = "Drops Pads that add nothing, and merges those that follow each other.",
-          .ops = "Pad 2-25", .rules = OPTP_RULES(&zero_pad, &merge_pads));
+          .ops = "Pad 2-25", .rules = OPTP_RULES(&zero_pad, &merge_pads), .flags = OPTP_KEEPS_BITS);

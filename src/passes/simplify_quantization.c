@@ -123,4 +123,4 @@ OPTP_PASS(
                         &move_quantized_data),
     .options = OPTP_OPTIONS({"unwrap_moves", OPTP_OPTION_BOOL, 0,
                              "Lets an op that only moves data work on the quantized numbers."}),
-    .flags = OPTP_REWRITES_QUANTIZED);
+    .flags = OPTP_KEEPS_BITS | OPTP_REWRITES_QUANTIZED);

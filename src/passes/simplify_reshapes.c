@@ -169,4 +169,5 @@ OPTP_PASS(simplify_reshapes, .name = "simplify-reshapes", .version = 1,
                  "ReduceLogSum 1-28, ReduceLogSumExp 1-28, ReduceSumSquare 1-18, ArgMax 1-13, "
                  "ArgMin 1-13",
           .rules = OPTP_RULES(&undo_squeeze, &merge_reshapes, &reshape_source,
-                              &merge_unranked_squeezes, &reduce_unit_axes, &reshape_by_keepdims));
+                              &merge_unranked_squeezes, &reduce_unit_axes, &reshape_by_keepdims),
+          .flags = OPTP_KEEPS_BITS);

@@ -150,4 +150,5 @@ OPTP_RULE(slice_beside_scatter, "Slice(written:&ScatterND(data, #indices, _), ..
 OPTP_PASS(simplify_scatters, .name = "simplify-scatters", .version = 1,
           .description = "Replaces ScatterNDs that overwrite a whole tensor, or runs of one axis.",
           .ops = "ScatterND 11-29, Slice 1-13",
-          .rules = OPTP_RULES(&scatter_every_row, &scatters_to_concat, &slice_beside_scatter));
+          .rules = OPTP_RULES(&scatter_every_row, &scatters_to_concat, &slice_beside_scatter),
+          .flags = OPTP_KEEPS_BITS);

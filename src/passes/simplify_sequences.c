@@ -178,4 +178,5 @@ OPTP_PASS(
         "SequenceConstruct 11, SequenceEmpty 11, SequenceInsert 11, SequenceErase 11, SequenceAt 11, ConcatFromSequence 11, SplitToSequence 11-24, Optional 15-28, OptionalGetElement 15-28",
     .rules = OPTP_RULES(&insert_into_list, &erase_from_list, &pick_from_list, &concat_list,
                         &stack_list, &pick_layer, &split_to_list, &rejoin_pieces, &restack_layers,
-                        &unwrap_optional, &drop_needless_unwrap));
+                        &unwrap_optional, &drop_needless_unwrap),
+    .flags = OPTP_KEEPS_BITS);

@@ -217,4 +217,4 @@ OPTP_PASS(simplify_shapes, .name = "simplify-shapes", .version = 1,
           .rules = OPTP_RULES(&known_integers, &constant_reshape_target, &constant_expand_target,
                               &constant_slice_starts, &constant_slice_ends, &constant_resize_scales,
                               &cast_like_to_cast, &shape_of_operand, &part_of_shape),
-          .flags = OPTP_ANY_FORMAT);
+          .flags = OPTP_KEEPS_BITS | OPTP_ANY_FORMAT);

@@ -185,4 +185,5 @@ OPTP_PASS(simplify_slices, .name = "simplify-slices", .version = 1,
           .description = "Drops whole Slices, and merges Slices and Gathers with what they read.",
           .ops = "Slice 1-13, Gather 1-13, Concat 4-13",
           .rules = OPTP_RULES(&whole_slice, &merge_slices, &slice_of_concat, &gather_of_concat,
-                              &merge_gathers, &gather_to_slice));
+                              &merge_gathers, &gather_to_slice),
+          .flags = OPTP_KEEPS_BITS);

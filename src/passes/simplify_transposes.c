@@ -43,4 +43,4 @@ OPTP_PASS(simplify_transposes, .name = "simplify-transposes", .version = 1,
           .ops = "Transpose 1-25",
           .rules = OPTP_RULES(&drop_double_reversal, &merge_transposes, &drop_identity_transpose,
                               &spell_out_perm),
-          .flags = OPTP_ANY_FORMAT | OPTP_MATCHES_QUANTIZED);
+          .flags = OPTP_KEEPS_BITS | OPTP_ANY_FORMAT | OPTP_MATCHES_QUANTIZED);

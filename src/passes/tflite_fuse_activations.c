@@ -32,4 +32,4 @@ OPTP_PASS(
            "tfl.DEPTHWISE_CONV_2D 1-7, tfl.TRANSPOSE_CONV 1-5, tfl.FULLY_CONNECTED 1-17, "
            "tfl.ADD 1-6, tfl.SUB 1-5, tfl.MUL 1-8, tfl.DIV 1-2, tfl.AVERAGE_POOL_2D 1-3, "
            "tfl.MAX_POOL_2D 1-3",
-    .rules = OPTP_RULES(&fuse_activation), .flags = OPTP_MATCHES_QUANTIZED);
+    .rules = OPTP_RULES(&fuse_activation), .flags = OPTP_KEEPS_BITS | OPTP_MATCHES_QUANTIZED);

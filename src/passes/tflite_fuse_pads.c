@@ -43,4 +43,5 @@ OPTP_RULE(pad_to_same_padding,
 OPTP_PASS(tflite_fuse_pads, .name = "tflite-fuse-pads", .version = 1,
           .description = "Turns a PAD before a convolution into SAME padding.",
           .ops = "tfl.PAD 1-6, tfl.CONV_2D 1-8, tfl.DEPTHWISE_CONV_2D 1-7",
-          .rules = OPTP_RULES(&pad_to_same_padding), .flags = OPTP_MATCHES_QUANTIZED);
+          .rules = OPTP_RULES(&pad_to_same_padding),
+          .flags = OPTP_KEEPS_BITS | OPTP_MATCHES_QUANTIZED);

@@ -110,4 +110,4 @@ OPTP_PASS(tflite_simplify_reshapes, .name = "tflite-simplify-reshapes", .version
                  "tfl.FULLY_CONNECTED 1-17",
           .rules = OPTP_RULES(&merge_tflite_reshapes, &drop_reshape_before_dense,
                               &drop_reshape_after_dense),
-          .flags = OPTP_MATCHES_QUANTIZED);
+          .flags = OPTP_KEEPS_BITS | OPTP_MATCHES_QUANTIZED);

@@ -139,4 +139,5 @@ OPTP_PASS(unroll_loops, .name = "unroll-loops", .version = 1,
           .description = "Replaces a Loop of a few known trips with copies of its body.",
           .ops = "Loop 1-25, Unsqueeze 1-25, Concat 4-13", .rules = OPTP_RULES(&unroll_loop),
           .options = OPTP_OPTIONS({"max_added_nodes", OPTP_OPTION_INT, 0,
-                                   "How many more nodes than the loop its copies may have."}));
+                                   "How many more nodes than the loop its copies may have."}),
+          .flags = OPTP_KEEPS_BITS);

@@ -39,6 +39,7 @@ static void activate(optp_pass *pass, void *user)
         rule->compiled = i ? registered->rules.items[i - 1] : NULL;
         rule->name = i ? rule->compiled->def->name : registered->def->name;
         rule->skipped = names_contain(&pipeline->skipped, rule->name) ||
+                        (pass->is_exact && !(registered->def->flags & OPTP_KEEPS_BITS)) ||
                         (i ? active->rules[0].skipped : !suits);
         rule->explained =
             active->rules[0].explained || names_contain(&pipeline->explained, rule->name);
@@ -54,6 +55,7 @@ static void provide_types(run *run, const active_pass *pass)
         return;
     if (run->wants_fresh_types && run->inferred_at != rw->rewrites) {
         infer_model(rw->model, false);
+        mark_what_feeds_phases(rw);
         run->inferred_at = rw->rewrites;
     } else if (run->refreshed_at != rw->rewrites) {
         refresh_types(rw);

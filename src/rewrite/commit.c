@@ -202,6 +202,8 @@ static int64_t growth_of(const plan *plan)
 static const char *exactness_fault(const plan *plan)
 {
     const staged_edits *edits = &plan->rw->edits;
+    if (!(plan->rw->rule->pass->def->flags & OPTP_KEEPS_BITS))
+        return "it rounds differently, which a phase further on would amplify";
     const char *fault = NULL;
     for (int i = 0; !fault && i < edits->replacement_count; i++)
         fault = inexact_replacement(&edits->replacements[i]);

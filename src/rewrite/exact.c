@@ -3,7 +3,7 @@
 
 bool optp_must_be_exact(const optp_rewriter *rw)
 {
-    return rw->rule->pass->is_exact;
+    return rw->rule->pass->is_exact || (rw->edits.root && rw->edits.root->is_sensitive);
 }
 
 static bool is_half(const optp_value *value)

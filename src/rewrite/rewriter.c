@@ -189,6 +189,7 @@ void stage_node(optp_rewriter *rw, optp_node *node)
         fail(rw->context, OPTP_BAD_CONFIG, "the rule '%s' makes a node without a place for it",
              rw->rule->name);
     node->next = rw->edits.position;
+    node->is_sensitive = rw->edits.root && rw->edits.root->is_sensitive;
     node->is_rewritten = true;
     if (node->op->traits & OPTP_RESHAPES && optp_is_quantized(optp_node_operand(node, 0)))
         node->results[0]->label.quantization = node->operands[0].value->label.quantization;

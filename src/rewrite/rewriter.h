@@ -100,6 +100,9 @@ void rewriter_init(optp_rewriter *rw, optp_model *model, optp_arena *arena);
 
 void note_matched(optp_rewriter *rw, const optp_node *node);
 
+// Sets is_sensitive. Types must have been inferred.
+void mark_what_feeds_phases(optp_rewriter *rw);
+
 // Why an exact pipeline must not do this, or NULL.
 const char *inexact_removal(const optp_node *node);
 const char *inexact_replacement(const replacement *r);
