@@ -18,9 +18,10 @@ typedef enum {
     OPTP_IGNORES_TYPES = 1 << 0,      // never asks for a type, so none need be inferred for it
     OPTP_REWRITES_QUANTIZED = 1 << 1, // may rebuild the nodes of a quantized unit
     OPTP_AWAITS_SETTLING = 1 << 2,    // in a repeat, sits out a round that has changed something
-    OPTP_MATCHES_QUANTIZED = 1 << 8,  // may match and make TFLite nodes on quantized values
-    OPTP_ANY_FORMAT = 1 << 9,         // also runs on TFLite models, though `ops` names only ONNX's
+    OPTP_MATCHES_QUANTIZED = 1 << 3,  // may match and make TFLite nodes on quantized values
+    OPTP_ANY_FORMAT = 1 << 4,         // also runs on TFLite models, though `ops` names only ONNX's
     OPTP_KEEPS_BITS = 1 << 5,         // its rewrites change no bit of any output
+    OPTP_IS_NEEDED = 1 << 6, // the target needs its rewrites, so they are made even if they round
 } optp_pass_flag;
 
 typedef struct {

@@ -19,4 +19,4 @@ OPTP_PASS(lower, .name = "lower", .version = 1,
                  "com.microsoft.SkipLayerNormalization 1, "
                  "com.microsoft.SkipSimplifiedLayerNormalization 1",
           .rules = OPTP_RULES(ELEMENTWISE_RULES, NORMALIZATION_RULES, ATTENTION_RULES),
-          .excluded_targets = OPTP_DEFAULT_TARGET);
+          .excluded_targets = OPTP_DEFAULT_TARGET, .flags = OPTP_IS_NEEDED);

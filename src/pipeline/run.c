@@ -38,9 +38,10 @@ static void activate(optp_pass *pass, void *user)
         rule->pass = active;
         rule->compiled = i ? registered->rules.items[i - 1] : NULL;
         rule->name = i ? rule->compiled->def->name : registered->def->name;
-        rule->skipped = names_contain(&pipeline->skipped, rule->name) ||
-                        (pass->is_exact && !(registered->def->flags & OPTP_KEEPS_BITS)) ||
-                        (i ? active->rules[0].skipped : !suits);
+        rule->skipped =
+            names_contain(&pipeline->skipped, rule->name) ||
+            (pass->is_exact && !(registered->def->flags & (OPTP_KEEPS_BITS | OPTP_IS_NEEDED))) ||
+            (i ? active->rules[0].skipped : !suits);
         rule->explained =
             active->rules[0].explained || names_contain(&pipeline->explained, rule->name);
     }

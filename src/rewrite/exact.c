@@ -3,7 +3,9 @@
 
 bool optp_must_be_exact(const optp_rewriter *rw)
 {
-    return rw->rule->pass->is_exact || (rw->edits.root && rw->edits.root->is_sensitive);
+    const active_pass *pass = rw->rule->pass;
+    bool is_sensitive = rw->edits.root && rw->edits.root->is_sensitive;
+    return (pass->is_exact || is_sensitive) && !(pass->def->flags & OPTP_IS_NEEDED);
 }
 
 static bool is_half(const optp_value *value)

@@ -94,10 +94,8 @@ def long_model(write):
         source, op = (f"m{i}", "Cos") if i == 900 else (f"v{i}", "Tanh")
         lines += [f"m{i} = Mul (v{i}, secret)"] * (i == 900)
         lines += [f"a{i} = Neg ({source}) [f{i}] b{i} = {op} (a{i}) c{i} = Neg (b{i}) v{i + 1} = Add (c{i}, v{i})"]
-    return write(
-        "long model.onnx",
-        f"g (float[n,3] v0) => (float[n,3] v901, float[n,3] v1200) <float[3] secret = {{1, 2, 3}}> {{ {' '.join(lines)} }}",
-    )
+    head = "g (float[n,3] v0) => (float[n,3] v901, float[n,3] v1200) <float[3] secret = {1, 2, 3}>"
+    return write("long model.onnx", f"{head} {{ {' '.join(lines)} }}")
 
 
 def test_check_stops_a_wrong_model(long_model, tmp_path):
