@@ -3,6 +3,7 @@
 import filecmp
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
@@ -132,10 +133,16 @@ def check_settled(result: Model, arguments: Sequence[str] = ()) -> None:
 
 
 def check_round_trip(path: Path, folder: Path) -> None:
-    """An empty pipeline must give back the same content; this needs no runtime."""
+    """An empty pipeline must give back the same content, also by way of JSON; this needs no runtime."""
     source = in_binary(path, folder)
     target = folder / f"copy{source.suffix}"
-    optpipe(source, target, "--passes", "")
-    before, after = open_model(source), open_model(target)
-    if (before.content(), before.keepsakes()) != (after.content(), after.keepsakes()):
-        raise Mismatch("content changed")
+    before = open_model(source)
+    routes = [[source, target]]
+    if megabytes(before) < 100:  # JSON holds every weight in memory, several times over
+        routes.append([source, folder / "copy.json", target])
+    for route in routes:
+        for step in pairwise(route):
+            optpipe(*step, "--passes", "")
+        after = open_model(target)
+        if (before.content(), before.keepsakes()) != (after.content(), after.keepsakes()):
+            raise Mismatch(f"content changed by way of {route[1].suffix}")

@@ -68,6 +68,17 @@ static const char *trailing_comma_near(const char *text, const char *stop)
                                                                                       : NULL;
 }
 
+OPTP_NORETURN static void fail_at_character(json_place root, const char *text, const char *stop,
+                                            const char *cause)
+{
+    int line = 1, column = 1;
+    for (const char *at = text; at < stop; at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 1 : column + ((*at & 0xc0) != 0x80);
+    }
+    fail(root.arena->context, root.status, "line %d, column %d: %s", line, column, cause);
+}
+
 OPTP_NORETURN static void fail_syntax(json_place root, const char *text, size_t size,
                                       const char *stop)
 {
@@ -82,12 +93,9 @@ OPTP_NORETURN static void fail_syntax(json_place root, const char *text, size_t 
         cause = "the JSON ends too soon";
     else if (*stop == '/' || (stop > text && stop[-1] == '/'))
         cause = "JSON has no comments; use \"description\"";
-    int line = 1, column = 1;
-    for (const char *at = text; at < (comma ? comma : stop); at++) {
-        line += *at == '\n';
-        column = *at == '\n' ? 1 : column + ((*at & 0xc0) != 0x80);
-    }
-    fail(root.arena->context, root.status, "line %d, column %d: %s", line, column, cause);
+    else if (!strncmp(stop, "NaN", 3) || !strncmp(stop + (*stop == '-'), "Infinity", 8))
+        cause = "JSON has no such number; a graph spells it \"nan\", \"inf\" or \"-inf\"";
+    fail_at_character(root, text, comma ? comma : stop, cause);
 }
 
 static void reject_repeated_keys(json_place parent)
@@ -110,27 +118,27 @@ static void reject_repeated_keys(json_place parent)
 }
 
 // The next number outside a string. On the way, it refuses what cJSON would cut a string at.
-static const char *next_number(json_place root, const char *at)
+static const char *next_number(json_place root, const char *text, const char *at)
 {
     for (bool in_string = false; *at && (in_string || !strchr("-0123456789", *at)); at++) {
         in_string ^= *at == '"';
         if (*at == '\\' && strncmp(++at, "u0000", 5) == 0)
-            fail(root.arena->context, root.status, "a string holds \\u0000, which is not allowed");
+            fail_at_character(root, text, at - 1, "a string cannot hold \\u0000");
     }
     return at;
 }
 
 // cJSON keeps only a double, which tells neither 1 from 1.0 nor large integers apart.
-static const char *attach_spellings(json_place root, cJSON *item, const char *at)
+static const char *attach_spellings(json_place root, const char *text, cJSON *item, const char *at)
 {
     if (cJSON_IsNumber(item)) {
-        at = next_number(root, at);
+        at = next_number(root, text, at);
         item->valuestring = (char *)at;
         item->type |= cJSON_IsReference;
         return at + strspn(at, "+-.0123456789Ee");
     }
     for (cJSON *child = item->child; child; child = child->next)
-        at = attach_spellings(root, child, at);
+        at = attach_spellings(root, text, child, at);
     return at;
 }
 
@@ -148,7 +156,7 @@ json_place json_parse(optp_arena *arena, optp_status status, const char *text, s
     json_place root = {arena, status, *tree, "$"};
     if (!root.json || strlen(text) < size)
         fail_syntax(root, text, size, root.json ? text + strlen(text) : stop);
-    next_number(root, attach_spellings(root, *tree, text));
+    next_number(root, text, attach_spellings(root, text, *tree, text));
     reject_repeated_keys(root);
     return root;
 }

@@ -45,8 +45,8 @@ static destination write_model(optp_model *model, const struct format *format, c
                                optp_external_data external_data)
 {
     if (!format_fits(format, model))
-        fail(model->context, OPTP_BAD_CONFIG, "a model from .%s cannot be converted to .%s",
-             model->format ? model->format->name : "onnx", format->name);
+        fail(model->context, OPTP_BAD_CONFIG, "a model of %s ops cannot be converted to .%s",
+             optp_model_is_tflite(model) ? "TFLite" : "ONNX", format->name);
     optp_arena *arena = scratch(model->context);
     destination to = {path, external_data, .contents.arena = arena, .data.arena = arena};
     format->write(model, &to);
