@@ -5,6 +5,9 @@ project(optpipe VERSION ${version} LANGUAGES C DESCRIPTION "A graph optimizer fo
 
 option(OPTPIPE_TESTS "Build the tests, which need cmocka" OFF)
 option(OPTPIPE_WERROR "Treat the compiler's warnings as errors" OFF)
+include(CMakeDependentOption)
+cmake_dependent_option(OPTPIPE_ANALYSIS "Build draw, partition and inspect --cuts, which need igraph"
+  ${PROJECT_IS_TOP_LEVEL} "NOT SKBUILD" OFF)
 set(OPTPIPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -81,6 +84,10 @@ target_link_libraries(optpipe PRIVATE optpipe_static ${CJSON_LINK_LIBRARIES})
 
 # Plugins call the library that is linked into the command.
 set_target_properties(optpipe PROPERTIES ENABLE_EXPORTS ON EXPORT_NAME command)
+
+if(OPTPIPE_ANALYSIS)
+  include(cmake/Analysis.cmake)
+endif()
 
 if(SKBUILD)
   include(cmake/Wheel.cmake)

@@ -6,6 +6,11 @@ set(golden_folder "${CMAKE_INSTALL_DATADIR}/optpipe/golden")
 
 install(TARGETS optpipe optpipe_shared optpipe_static EXPORT optpipe
   INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+if(OPTPIPE_ANALYSIS)
+  install(TARGETS optpipe_analysis EXPORT optpipe INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  file(RELATIVE_PATH libraries_from_command "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+  set_target_properties(optpipe PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries_from_command}")
+endif()
 install(DIRECTORY include/optpipe TYPE INCLUDE)
 install(DIRECTORY configs DESTINATION "${CMAKE_INSTALL_DATADIR}/optpipe")
 install(DIRECTORY docs/ TYPE DOC)

@@ -73,6 +73,11 @@ OPTP_API void optp_clear_error(optp_context *context);
 OPTP_API void optp_set_error(optp_context *context, optp_status status, const char *format, ...)
     OPTP_PRINTF(3);
 
+// Runs `work` as a pass is run: a failing call leaves it at once, and the result is then NULL.
+// `scratch` is freed either way. This is for code that builds on the library, as its own calls do.
+typedef void *optp_work_fn(optp_arena *scratch, void *user);
+OPTP_API void *optp_attempt(optp_context *context, optp_work_fn *work, void *user);
+
 // Replaces, in place, each control character and each byte that is not UTF-8 with '?'.
 OPTP_API char *optp_make_printable(char *text);
 

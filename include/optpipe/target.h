@@ -9,8 +9,7 @@
 
 #include <limits.h>
 
-#include "optpipe/context.h"
-#include "optpipe/dtype.h"
+#include "optpipe/graph.h"
 
 typedef struct optp_target optp_target;
 
@@ -45,6 +44,9 @@ OPTP_API bool optp_target_remove(optp_target *target, const char *op);
 // Version 0 and OPTP_UNDEFINED each stand for any.
 OPTP_API bool optp_target_has(const optp_target *target, const char *op, int version,
                               optp_dtype dtype);
+
+// Whether it has a node's op at the node's version and inferred dtypes; regions are not looked at.
+OPTP_API bool optp_target_has_node(const optp_target *target, const optp_node *node);
 
 // What it has of an op, in the order of insertion. Past the end comes NULL.
 OPTP_API const optp_support *optp_target_get(const optp_target *target, const char *op, int index);

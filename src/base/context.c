@@ -108,3 +108,9 @@ const char *registry_suggest(optp_context *context, const registry *registry, co
 {
     return suggest_name(scratch(context), name, &registry->names);
 }
+
+void *optp_attempt(optp_context *context, optp_work_fn *work, void *user)
+{
+    ENTER_API(context, NULL);
+    return work(scratch(context), user);
+}

@@ -5,6 +5,7 @@
 #include <cJSON.h>
 #include <stdio.h>
 
+#include "optpipe/analysis.h"
 #include "optpipe/optpipe.h"
 
 // One flag of a subcommand. Exactly one of its four places is set.
@@ -55,7 +56,8 @@ typedef struct {
 
 // A subcommand fails by leaving an error in the context.
 extern const subcommand optimize_command, passes_command, ops_command, print_command, check_command,
-    bisect_command, inspect_command, validate_command, diff_command;
+    bisect_command, inspect_command, validate_command, diff_command, draw_command,
+    partition_command;
 
 // Fills in the flags, which end in a NULL name, and returns the other arguments: from `fewest` to
 // `most` of them. With --help or after an error, it does not return.
@@ -74,6 +76,12 @@ void stop_on_error(optp_context *context);
 const char *take_error(optp_context *context);
 
 int64_t parse_number(optp_context *context, const char *flag_name, const char *text);
+
+// A function of analysis.h, from the library that is loaded for it. Finishes if there is none.
+void *analysis_function(optp_context *context, const char *name);
+#define ANALYSIS(context, function) ((__typeof__(&(function)))analysis_function(context, #function))
+
+bool write_file(optp_context *context, const char *path, const void *bytes, size_t size);
 
 bool is_same_file(const char *a, const char *b);
 

@@ -1,4 +1,5 @@
-// Questions about paths.
+// Questions about paths, and writing a plain file.
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,4 +16,13 @@ const char *extension_of(const char *path)
 {
     const char *dot = strrchr(path, '.');
     return dot && !strchr(dot, '/') ? dot : "";
+}
+
+bool write_file(optp_context *context, const char *path, const void *bytes, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    bool written = file && fwrite(bytes, 1, size, file) == size;
+    if ((file && fclose(file)) || !written)
+        optp_set_error(context, OPTP_IO_ERROR, "%s: %s", path, strerror(errno));
+    return !optp_error(context);
 }

@@ -12,6 +12,7 @@ typedef struct {
     const optp_summary *summary;
     const optp_list *sized_inputs; // of optp_port: the sizes that the cost holds at
     optp_cost cost;
+    const optp_list *cuts; // of values; NULL unless asked for
 } subject;
 
 typedef struct {
@@ -48,8 +49,11 @@ static bool has_calls(const optp_model *model)
     return false;
 }
 
-static void measure(optp_context *context, subject *s)
+static void measure(optp_context *context, subject *s, bool with_cuts)
 {
+    // Before inlining, so that these are values of the file.
+    s->cuts = with_cuts ? ANALYSIS(context, optp_cut_points)(s->model) : NULL;
+    stop_on_error(context);
     if (has_calls(s->model))
         run_job(context, s->model, "passes=inline-functions", NULL);
     optp_fix_dynamic_dims(s->model, DEFAULT_LENGTH);
@@ -62,6 +66,11 @@ static void measure(optp_context *context, subject *s)
 static const char *domain_of(const optp_import *import)
 {
     return *import->domain ? import->domain : "ai.onnx";
+}
+
+static const char *type_of(optp_context *context, const optp_value *value)
+{
+    return printable(context, optp_type_text(optp_context_arena(context), optp_value_type(value)));
 }
 
 // Text
@@ -182,6 +191,18 @@ static void print_table(const inspection *in)
     }
 }
 
+static void print_cuts(const inspection *in, const subject *s)
+{
+    printf("\nvalues that every path crosses in %s:%s\n", printable(in->context, s->path),
+           s->cuts->count ? "" : " none");
+    for (int i = 0; i < s->cuts->count; i++) {
+        const optp_value *value = s->cuts->items[i];
+        double bytes = optp_value_bytes(value);
+        printf("%10s  %s: %s\n", bytes < 0 ? "?" : amount_text(in->arena, bytes, "B"),
+               printable(in->context, optp_value_name(value)), type_of(in->context, value));
+    }
+}
+
 // JSON
 
 static void add_ports(optp_context *context, cJSON *object, const char *key, const optp_list *ports)
@@ -192,6 +213,19 @@ static void add_ports(optp_context *context, cJSON *object, const char *key, con
         cJSON *entry = append_object(array);
         cJSON_AddStringToObject(entry, "name", printable(context, port->name));
         cJSON_AddStringToObject(entry, "type", printable(context, port->type));
+    }
+}
+
+static void add_cuts(optp_context *context, cJSON *object, const optp_list *cuts)
+{
+    cJSON *array = cJSON_AddArrayToObject(object, "cuts");
+    for (int i = 0; i < cuts->count; i++) {
+        const optp_value *value = cuts->items[i];
+        cJSON *entry = append_object(array);
+        cJSON_AddStringToObject(entry, "name", printable(context, optp_value_name(value)));
+        cJSON_AddStringToObject(entry, "type", type_of(context, value));
+        if (optp_value_bytes(value) >= 0)
+            cJSON_AddNumberToObject(entry, "bytes", optp_value_bytes(value));
     }
 }
 
@@ -221,16 +255,19 @@ static void describe(optp_context *context, cJSON *object, const subject *s)
     cJSON_AddNumberToObject(object, "flops", s->cost.flops);
     cJSON_AddNumberToObject(object, "peak_activation_bytes", s->cost.peak_bytes);
     cJSON_AddNumberToObject(object, "uncounted_nodes", s->cost.uncounted);
+    if (s->cuts)
+        add_cuts(context, object, s->cuts);
 }
 
 static void inspect(optp_context *context, int argc, char **argv)
 {
-    bool json = false;
+    bool json = false, cuts = false;
     optp_list sizes = {0};
     const flag flags[] = {
         {"input-shape", "X:1,3,H,W", "count with an input of this shape", .options = &sizes,
          .takes_several = true},
         {"dim", "NAME=N", "count with a named dim at this length", .options = &sizes},
+        {"cuts", NULL, "list the values that every path crosses", .is_set = &cuts},
         {"json", NULL, "print JSON", .is_set = &json},
         {NULL}};
     optp_list files = parse_flags(context, &inspect_command, flags, argc, argv, 1, argc);
@@ -244,7 +281,7 @@ static void inspect(optp_context *context, int argc, char **argv)
     for (int i = 0; i < sizes.count; i++)
         apply_size(&in, sizes.items[i]);
     for (int i = 0; i < in.count; i++)
-        measure(context, &in.subjects[i]);
+        measure(context, &in.subjects[i], cuts);
 
     if (json) {
         cJSON *tree = cJSON_CreateArray();
@@ -256,6 +293,8 @@ static void inspect(optp_context *context, int argc, char **argv)
     for (int i = 0; i < in.count; i++)
         print_interface(&in, &in.subjects[i]);
     print_table(&in);
+    for (int i = 0; cuts && i < in.count; i++)
+        print_cuts(&in, &in.subjects[i]);
 }
 
 const subcommand inspect_command = {

@@ -8,8 +8,8 @@
 #include "cli.h"
 
 static const subcommand *const subcommands[] = {
-    &passes_command,   &ops_command,  &inspect_command, &print_command,
-    &validate_command, &diff_command, &check_command,   &bisect_command};
+    &passes_command, &ops_command,  &inspect_command,   &print_command, &validate_command,
+    &diff_command,   &draw_command, &partition_command, &check_command, &bisect_command};
 
 void print_subcommands(void)
 {

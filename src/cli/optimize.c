@@ -53,15 +53,6 @@ static void log_line(void *user, optp_log_level level, const char *line)
         fprintf(stderr, "%s%s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", line);
 }
 
-static bool write_file(optp_context *context, const char *path, const void *bytes, size_t size)
-{
-    FILE *file = fopen(path, "wb");
-    bool written = file && fwrite(bytes, 1, size, file) == size;
-    if ((file && fclose(file)) || !written)
-        optp_set_error(context, OPTP_IO_ERROR, "%s: %s", path, strerror(errno));
-    return !optp_error(context);
-}
-
 static bool dump(const request *r, optp_model *model, int number, const char *name)
 {
     enum { MOST_ELEMENTS = 64 };

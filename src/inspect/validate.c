@@ -3,12 +3,28 @@
 #include "infer/infer.h"
 #include "optpipe/inspect.h"
 
+// Exporters wrote these before the standard had them, or in its trials, and runtimes load them.
+static bool is_early_op(const char *type)
+{
+    static const char *const early[] = {"Affine",
+                                        "Crop",
+                                        "DynamicSlice",
+                                        "ImageScaler",
+                                        "LayerNormalization",
+                                        "MeanVarianceNormalization",
+                                        "ParametricSoftplus",
+                                        "Scale",
+                                        "ScaledTanh",
+                                        "ThresholdedRelu"};
+    return names_contain(&(optp_list){(void **)early, OPTP_COUNT(early)}, type);
+}
+
 static void require_known_op(optp_model *model, const optp_node *node)
 {
     const optp_op *op = node->op;
     bool is_standard = !*op->domain || same(op->domain, "ai.onnx");
     // Where the opset is newer than the registry, no op is known, and nothing can be said.
-    if (is_standard && !op->signature && !op->function &&
+    if (is_standard && !op->signature && !op->function && !is_early_op(op->type) &&
         model_op_named(model, "Identity")->signature)
         fail(model->context, OPTP_BAD_MODEL, "%s is no op of opset %d",
              node_describe(scratch(model->context), node), optp_model_opset(model, ""));

@@ -115,7 +115,8 @@ static const char *obstacle_of(const raising *r, const optp_node *node)
             return optp_format(arena, ", past checkpoint %s %d: %s", op->name, next->version,
                                fault);
     const optp_target *target = target_or_default(context, r->target);
-    if (target_runs(target, node) && !target_has_op_at(target, op, OPTP_UNDEFINED, r->opset))
+    if (optp_target_has_node(target, node) &&
+        !target_has_op_at(target, op, OPTP_UNDEFINED, r->opset))
         return optp_format(arena, ": the target '%s' does not have %s %d there", target->name,
                            op->name, op->version);
     return NULL;

@@ -27,7 +27,7 @@ void mention_unsupported_ops(const optp_pipeline *pipeline, optp_model *model)
     optp_map *counts = optp_map_create(arena);
     optp_list slots = {0};
     OPTP_EACH_NODE (node, model) {
-        if (node->op->function || target_runs(target, node))
+        if (node->op->function || optp_target_has_node(target, node))
             continue;
         const char *lack = describe_lack(arena, target, node);
         void **slot = optp_map_slot(counts, lack, strlen(lack));

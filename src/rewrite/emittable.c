@@ -56,5 +56,5 @@ bool optp_can_emit(const optp_rewriter *rw, const char *op, optp_dtype dtype)
 
 bool optp_target_runs(const optp_rewriter *rw, const optp_node *node)
 {
-    return target_runs(optp_rewriter_target(rw), node);
+    return optp_target_has_node(optp_rewriter_target(rw), node);
 }

@@ -180,7 +180,7 @@ bool target_has_op(const optp_target *target, const optp_model *model, const opt
             has_no_say(target, model, op));
 }
 
-bool target_runs(const optp_target *target, const optp_node *node)
+bool optp_target_has_node(const optp_target *target, const optp_node *node)
 {
     const op_signature *signature = node->op->signature;
     if (!signature)

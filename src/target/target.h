@@ -39,7 +39,4 @@ bool target_has_op(const optp_target *target, const optp_model *model, const opt
 // The dtype under which a node of a known op is looked up.
 optp_dtype target_dtype_of(const optp_node *node);
 
-// Whether it has a node's op at its version, and the signature allows each operand's dtype.
-bool target_runs(const optp_target *target, const optp_node *node);
-
 #endif
