@@ -257,6 +257,9 @@ static bool can_run(const norm *n, const fusion *f)
         optp_dim length = optp_length(n->x, i);
         if (f->weight_axes >> i & 1 && !(optp_dim_is_constant(length) && length.offset > 0))
             return false;
+        // ONNX Runtime crashes on the mean of an empty image.
+        if (f->is_instance && n->axes >> i & 1 && !optp_dim_is_positive(length))
+            return false;
     }
     return f->op && optp_can_emit(n->rw, f->op, OPTP_UNDEFINED);
 }
