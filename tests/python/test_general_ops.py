@@ -298,7 +298,8 @@ CONSTANT_GRAPHS = {
 # Nodes that fail at run time, or on which runtimes differ.
 UNFOLDABLE_GRAPHS = {
     "division-by-zero": "g () => (int32 y) <int32 a = {1}, int32 b = {0}> { y = Div (a, b) }",
-    "quotient-overflows": "g () => (int32 y) <int32 a = {-2147483648}, int32 b = {-1}> { y = Div (a, b) }",
+    "quotient-overflows": "g () => (int32[2] y) <int32[2] a = {-2147483648, 4}, int32[2] b = {-1, 2}>"
+    "{ y = Div (a, b) }",
     "bad-index": "g () => (float y) <float[2] x = {1,2}, int64 i = {2}> { y = Gather (x, i) }",
     "cast-out-of-range": "g () => (uint8 y) <float x = {256}> { y = Cast <to = 2> (x) }",
     "float-to-string": "g () => (string y) <float x = {0.1}> { y = Cast <to = 8> (x) }",
