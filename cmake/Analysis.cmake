@@ -19,7 +19,9 @@ target_link_libraries(optpipe_analysis PRIVATE ${IGRAPH_LINK_LIBRARIES} Threads:
 add_dependencies(optpipe optpipe_analysis)
 set_source_files_properties(src/cli/analysis.c PROPERTIES
   COMPILE_DEFINITIONS ANALYSIS_LIBRARY="$<TARGET_SONAME_FILE_NAME:optpipe_analysis>")
-set_target_properties(optpipe PROPERTIES BUILD_RPATH "$ORIGIN")
+# One path serves before and after installing: CMake would pad a shorter one with empty entries,
+# which stand for the current folder.
+set_target_properties(optpipe PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
 if(OPTPIPE_SANITIZE)
   # A sanitizer calls dlopen on the command's behalf, and only the older kind of path carries over.
   target_link_options(optpipe PRIVATE LINKER:--disable-new-dtags)

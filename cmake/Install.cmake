@@ -9,7 +9,7 @@ install(TARGETS optpipe optpipe_shared optpipe_static EXPORT optpipe
 if(OPTPIPE_ANALYSIS)
   install(TARGETS optpipe_analysis EXPORT optpipe INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
   file(RELATIVE_PATH libraries_from_command "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-  set_target_properties(optpipe PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries_from_command}")
+  set_property(TARGET optpipe APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${libraries_from_command}")
 endif()
 install(DIRECTORY include/optpipe TYPE INCLUDE)
 install(DIRECTORY configs DESTINATION "${CMAKE_INSTALL_DATADIR}/optpipe")

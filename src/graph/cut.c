@@ -95,7 +95,7 @@ void model_cut(optp_model *model, const optp_list *inputs, const optp_list *outp
     optp_region *graph = optp_model_graph(model);
     optp_value **old_inputs = graph->inputs;
     int old_count = graph->input_count;
-    model->touched = true;
+    model->touched = model->is_cut = true;
     if (outputs->count)
         replace_outputs(model, outputs);
     graph->inputs = NULL;

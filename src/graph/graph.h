@@ -138,6 +138,7 @@ struct optp_model {
 
     // Until a pass has run or the interface has changed, a writer keeps the file's order and names.
     bool touched;
+    bool is_cut;            // the main graph has a new interface
     bool inputs_overridden; // so shapes that the file declares elsewhere no longer count
 
     // Why neither passes nor new input shapes may change it, or NULL.

@@ -70,6 +70,15 @@ def test_signatures_and_associated_files_follow(tmp_path):
     assert (data[directory : directory + 4], data[first : first + 4]) == (b"PK\1\2", b"PK\3\4")
 
 
+def test_a_cut_drops_the_signature_of_the_old_interface(tmp_path):
+    net = small_net()
+    net.graph.tensors[net.graph.operators[1].outputs[0]].name = "inner"
+    optpipe(net.save(tmp_path / "in.tflite"), tmp_path / "out.tflite", "--outputs", "inner", "--passes", "")
+    result = oracle.open_model(tmp_path / "out.tflite")
+    assert op_names(result) == ["CONV_2D"]
+    assert not result.model.signatureDefs
+
+
 def test_buffers_after_the_flatbuffer_stay_there(tmp_path):
     net = small_net()
     buffer = max(net.model.buffers[1:], key=lambda each: len(each.data))

@@ -86,8 +86,20 @@ static void carry_metadata(tflite_writer *w)
         indices[i] = (int32_t)carry_buffer(w, carried, flat_int_at(older, i), false);
 }
 
+// They describe the interface that the main graph had before it was cut.
+static void drop_main_signatures(flat_field *signatures)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < signatures->count; i++)
+        if (signatures->tables[i]->at[SIGNATURE_DEF_SUBGRAPH_INDEX].number)
+            signatures->tables[kept++] = signatures->tables[i];
+    signatures->count = kept;
+}
+
 static void renumber_signatures(const tflite_writer *w)
 {
+    if (w->model->is_cut)
+        drop_main_signatures(&w->root->at[MODEL_SIGNATURE_DEFS]);
     flat_field signatures = w->root->at[MODEL_SIGNATURE_DEFS];
     for (size_t i = 0; i < signatures.count; i++) {
         const flat_field *signature = signatures.tables[i]->at;
