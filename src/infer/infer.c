@@ -73,12 +73,22 @@ static bool cannot_be_zero(inference *state, optp_dim symbol)
     return impossible || state->rejected;
 }
 
+// Changes when a trial that failed may succeed: with a new fact, or with a region gone that hid a
+// shape.
+static void *trial_stamp(const optp_model *model)
+{
+    uintptr_t stamp = (uintptr_t)dim_fact_count(model) + 1;
+    EACH_NODE_IN (node, optp_model_graph(model))
+        stamp += (uintptr_t)optp_node_region_count(node) << 20;
+    return (void *)stamp;
+}
+
 // Settles the first doubt that it can. Returns whether it tried any, which spoils the types.
 static bool try_doubts(inference *state, int *trials_left)
 {
     const inference before = *state;
     int trials_before = *trials_left;
-    void *stamp = (void *)(intptr_t)(dim_fact_count(state->model) + 1);
+    void *stamp = before.doubt_count ? trial_stamp(state->model) : NULL;
     for (int i = 0; i < before.doubt_count && *trials_left; i++) {
         optp_dim symbol = before.doubts[i];
         void **failed_at = optp_map_slot(state->failed_trials, &symbol.expr, sizeof symbol.expr);
