@@ -1,6 +1,8 @@
 // The registry of formats.
 #include "formats/format.h"
 
+#include <strings.h>
+
 #include "base/text.h"
 #include "formats/json/json.h"
 #include "formats/onnx/onnx.h"
@@ -33,7 +35,10 @@ static const char *format_names(optp_context *context)
 
 const struct format *format_named(optp_context *context, const char *name)
 {
-    const struct format *found = registry_find(&context->formats, name);
+    const struct format *found = NULL;
+    for (int i = 0; !found && i < context->formats.names.count; i++)
+        if (strcasecmp(context->formats.names.items[i], name) == 0)
+            found = context->formats.entries.items[i];
     if (!found && !*name)
         fail(context, OPTP_BAD_CONFIG, "the name has no extension to tell the format by: %s",
              format_names(context));

@@ -253,3 +253,9 @@ def test_the_spellings_of_other_tools(tmp_path, flag):
         graph = onnx.load(target, load_external_data=False).graph
         assert graph.output[0].type.tensor_type.shape.dim[0].dim_value == 3
         assert graph.initializer[0].external_data
+
+
+def test_an_extension_may_be_in_capitals(tmp_path):
+    (tmp_path / "IN.ONNXTXT").write_text(CONV_BN)
+    optpipe(tmp_path / "IN.ONNXTXT", tmp_path / "OUT.ONNX")
+    assert [node.op_type for node in onnx.load(tmp_path / "OUT.ONNX", format="protobuf").graph.node] == ["Conv"]
