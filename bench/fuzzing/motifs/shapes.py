@@ -153,5 +153,6 @@ def length_through_floats(g: Builder, x: Value) -> Value:
         op, number = g.pick("Mul", "Mul", "Div", "Div", "Add", "Sub"), g.pick(0.5, 2, 3, 7, 0.1, 10, 1 / 3, 1.5, 41)
         y = replace(g.op(op, y, g.constant(number, FLOAT)), is_rounded=False)
         g.values[y.name] = y
+        g.scopes[-1].values.pop()  # only the integer is promised, so nothing else may read this
     y = g.op(g.pick("Floor", "Ceil", "Round", "Identity"), y)
     return cast(g, y, INT64)
