@@ -131,7 +131,9 @@ class Trial:
     def check_answers(self, result: Onnx, is_exact: bool, retargets: bool) -> None:
         # The runtime computes float16 in float, and where it rounds in between depends on the neighbours.
         if not self.rounded_dtypes or (is_exact and HALF not in self.rounded_dtypes):
-            self.compare(result, self.runs + self.extreme_runs, 0, retargets)
+            # Its Tanh of doubles rounds by the buffer's alignment, and a Scan hands out odd ones.
+            is_unaligned = np.dtype(np.float64) in self.rounded_dtypes and b"Scan" in self.original.path.read_bytes()
+            self.compare(result, self.runs + self.extreme_runs, 1e-14 if is_unaligned else 0, retargets)
             self.exact_result = result.path.read_bytes()
             return
         try:

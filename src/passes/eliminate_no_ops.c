@@ -13,9 +13,16 @@ OPTP_REWRITE(drop_op_of_equals, "Min|Max|And|Or(x, x)", "x");
 OPTP_REWRITE(drop_involution, "Neg(&Neg(x)) | Not(&Not(x)) | BitwiseNot(&BitwiseNot(x))", "x");
 
 OPTP_REWRITE(drop_repeated_op,
-             "Abs(x:&Abs|Relu(_)) | Relu(x:&Abs(_)) | Sign(x:&Sign(_)) |"
+             "Abs(x:&Abs|Relu(_)) | Sign(x:&Sign(_)) |"
              "Floor|Ceil|Round(x:&Floor|Ceil|Round(_))",
              "x");
+
+OPTP_RULE(drop_relu_after_abs, "Relu(x:&Abs(_))", x)
+{
+    if (!optp_is_float(m.x))
+        return optp_decline(rw, "the lowest integer stays negative under Abs");
+    return optp_emit(rw, "x");
+}
 
 OPTP_REWRITE(drop_sign_before_abs, "Abs(Neg(x))", "Abs(x)");
 
@@ -39,6 +46,6 @@ OPTP_PASS(
         "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Pow 7-15, Sum 6-13, Mean 6-13, Min 6-13, Max 6-13, And 7, Or 7, Neg 6-13, Not 1, BitwiseNot 18, Abs 6-13, Relu 6-14, Sign 9-13, Floor 6-13, Ceil 6-13, Round 11-22",
     .rules = OPTP_RULES(&drop_unit_operand, &drop_infinite_bound, &drop_lone_operand_op,
                         &drop_op_of_equals, &drop_involution, &drop_repeated_op,
-                        &drop_sign_before_abs, &negate_by_factor, &add_negated, &subtract_negated,
-                        &negate_factor),
+                        &drop_relu_after_abs, &drop_sign_before_abs, &negate_by_factor,
+                        &add_negated, &subtract_negated, &negate_factor),
     .flags = OPTP_KEEPS_BITS);

@@ -16,9 +16,10 @@ static bool is_plain(optp_dtype dtype)
 // Whether a cast from `from` to `to` gives the same with and without a stop at `via`.
 static bool may_skip(optp_dtype from, optp_dtype via, optp_dtype to)
 {
-    // Out of range, an integer wraps and a float need not.
-    bool wraps_differently = optp_dtype_is_integer(from) && optp_dtype_is_float(via) &&
-                             optp_dtype_is_integer(to) && !optp_dtype_holds(to, from);
+    // Out of range, an integer wraps and a float need not; nor need a float do as a double does.
+    bool wraps_differently = optp_dtype_is_float(via) && optp_dtype_is_integer(to) &&
+                             !optp_dtype_holds(to, from) &&
+                             (optp_dtype_is_integer(from) || (via == OPTP_DOUBLE && from != via));
     return optp_dtype_holds(via, from) && !wraps_differently && is_plain(via) && is_plain(to);
 }
 

@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "graph/dim.h"
 #include "infer/infer.h"
 #include "pipeline/pipeline.h"
 
@@ -11,6 +12,7 @@ typedef struct {
 
     // The number of rewrites when types were last inferred afresh, and last brought up to date.
     int64_t inferred_at, refreshed_at;
+    int64_t forgotten_at; // and when they were last inferred without earlier facts
     bool wants_fresh_types;
 
     // Passes whose rules wait to share a worklist.
@@ -121,6 +123,19 @@ static bool sits_out(run *run, const optp_pass *step, int64_t rewrites_before_ro
     return run->rw.rewrites != rewrites_before_round;
 }
 
+// Facts that were learned from nodes that are now gone mostly help, but they also change how dims
+// are spelled, and a second run will not have them. Returns whether there were any.
+static bool forget_old_facts(run *run)
+{
+    optp_rewriter *rw = &run->rw;
+    int facts = dim_fact_count(rw->model);
+    if (!facts || !rw->types_are_kept || run->forgotten_at == rw->rewrites)
+        return false;
+    infer_model(rw->model, true);
+    run->forgotten_at = run->inferred_at = run->refreshed_at = rw->rewrites;
+    return dim_fact_count(rw->model) != facts;
+}
+
 static void run_group(run *run, optp_pass *repeat)
 {
     const optp_list *steps = &repeat->group->steps;
@@ -134,6 +149,8 @@ static void run_group(run *run, optp_pass *repeat)
             if (is_last || !sits_out(run, steps->items[i], before))
                 start_step(run, steps->items[i]);
         run_waiting_rules(run);
+        if (before == run->rw.rewrites && !is_last && forget_old_facts(run))
+            before = -1;
     }
     if (before != run->rw.rewrites)
         optp_log(run->rw.context, OPTP_LOG_DETAIL,

@@ -16,14 +16,16 @@ static bool sums_floats(const optp_node *node)
 
 static bool takes_an_angle(const optp_node *node)
 {
-    return optp_node_is(node, "Atan") && optp_node_is(optp_value_producer(optp_node_operand(node, 0)), "Div");
+    return optp_node_is(node, "Atan") &&
+           optp_node_is(optp_value_producer(optp_node_operand(node, 0)), "Div");
 }
 
 static void mark_region(optp_arena *arena, const optp_region *region, bool *is_phase, bool all)
 {
     optp_list reads = {0};
     for (optp_node *node = region->sink.previous; node; node = node->previous) {
-        node->is_sensitive |= all || takes_an_angle(node) || (is_phase[node->id] && sums_floats(node));
+        node->is_sensitive |=
+            all || takes_an_angle(node) || (is_phase[node->id] && sums_floats(node));
         bool reads_a_phase = optp_node_is(node, "Sin") || optp_node_is(node, "Cos") ||
                              (is_phase[node->id] && keeps_a_phase(node));
         EACH_REGION_OF (inner, node)

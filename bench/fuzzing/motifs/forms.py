@@ -73,6 +73,7 @@ def slice_axes(g: Builder, x: Value, cuts: dict[int, tuple[int, int, int]]) -> V
     starts, ends, steps = map(list, zip(*cuts.values()))
     axes = None if list(cuts) == list(range(len(cuts))) and g.chance() else [g.spell(axis, x.rank) for axis in cuts]
     has_steps = set(steps) != {1} or (g.opset >= 10 and g.chance())
+    need(all(-(2**63) <= bound < 2**63 for bound in (*starts, *ends) if isinstance(bound, int)))
     return g.op("Slice", x, starts=starts, ends=ends, axes=axes, steps=steps if has_steps else None, shape=shape)
 
 
@@ -157,7 +158,8 @@ def reshape(g: Builder, x: Value, shape: Sequence[Dim]) -> Value:
     if target and g.chance() and not (allows_zero and 0 in sizes_of(product(shape))):
         dynamic = [axis for axis, dim in enumerate(target) if isinstance(dim, Dynamic)]
         target[g.pick(*dynamic or range(len(target)))] = -1
-    need(0 not in shape or (-1 not in target and (allows_zero or shape.index(0) == x.shape.index(0))))
+    copies_zero = 0 in shape and 0 in x.shape and shape.index(0) == x.shape.index(0)
+    need(0 not in shape or (-1 not in target and (allows_zero or copies_zero)))
     return g.op("Reshape", x, shape_vector(g, target), allowzero=1 if allows_zero else None, shape=shape)
 
 
