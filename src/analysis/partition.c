@@ -204,10 +204,10 @@ static void *partition(optp_arena *scratch, void *user)
         if (is_needed[node_vertex(node)])
             optp_list_add(scratch, &p->nodes, node);
         else if (!optp_node_result_count(node) || optp_node_has_trait(node, OPTP_STATEFUL))
-            optp_set_error(
-                graph->context, OPTP_BAD_MODEL,
-                "cannot partition: %s is there for its side effects, which no part's outputs would keep",
-                optp_node_text(scratch, node));
+            optp_set_error(graph->context, OPTP_BAD_MODEL,
+                           "cannot partition: %s is there for its side effects, which no part's "
+                           "outputs would keep",
+                           optp_node_text(scratch, node));
     }
 
     staging stages = choose_staging(p);

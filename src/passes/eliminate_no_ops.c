@@ -39,13 +39,13 @@ OPTP_RULE(negate_factor, "Mul|Div(Neg(x), #k)", x)
     return optp_emit(rw, "root(x, Neg(k), ...root)");
 }
 
-OPTP_PASS(
-    eliminate_no_ops, .name = "eliminate-no-ops", .version = 1,
-    .description = "Removes x * 1, double negations, repeated roundings and the like.",
-    .ops =
-        "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Pow 7-15, Sum 6-13, Mean 6-13, Min 6-13, Max 6-13, And 7, Or 7, Neg 6-13, Not 1, BitwiseNot 18, Abs 6-13, Relu 6-14, Sign 9-13, Floor 6-13, Ceil 6-13, Round 11-22",
-    .rules = OPTP_RULES(&drop_unit_operand, &drop_infinite_bound, &drop_lone_operand_op,
-                        &drop_op_of_equals, &drop_involution, &drop_repeated_op,
-                        &drop_relu_after_abs, &drop_sign_before_abs, &negate_by_factor,
-                        &add_negated, &subtract_negated, &negate_factor),
-    .flags = OPTP_KEEPS_BITS);
+OPTP_PASS(eliminate_no_ops, .name = "eliminate-no-ops", .version = 1,
+          .description = "Removes x * 1, double negations, repeated roundings and the like.",
+          .ops = "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Pow 7-15, Sum 6-13, Mean 6-13, "
+                 "Min 6-13, Max 6-13, And 7, Or 7, Neg 6-13, Not 1, BitwiseNot 18, Abs 6-13, "
+                 "Relu 6-14, Sign 9-13, Floor 6-13, Ceil 6-13, Round 11-22",
+          .rules = OPTP_RULES(&drop_unit_operand, &drop_infinite_bound, &drop_lone_operand_op,
+                              &drop_op_of_equals, &drop_involution, &drop_repeated_op,
+                              &drop_relu_after_abs, &drop_sign_before_abs, &negate_by_factor,
+                              &add_negated, &subtract_negated, &negate_factor),
+          .flags = OPTP_KEEPS_BITS);

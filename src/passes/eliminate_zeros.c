@@ -43,9 +43,8 @@ OPTP_RULE(drop_zero_state, "LSTM|GRU|RNN(...)", root)
     return optp_decline(rw, "no bias or state is known to be zero");
 }
 
-OPTP_PASS(
-    eliminate_zeros, .name = "eliminate-zeros", .version = 1,
-    .description = "Removes addends, biases and initial states that are all zero.",
-    .ops =
-        "Add 7-14, Sub 7-14, Conv 1-22, ConvTranspose 1-22, Gemm 7-29, LayerNormalization 17, LSTM 7-22, GRU 7-22, RNN 7-22",
-    .rules = OPTP_RULES(&drop_zero_addend, &drop_zero_bias, &drop_zero_state));
+OPTP_PASS(eliminate_zeros, .name = "eliminate-zeros", .version = 1,
+          .description = "Removes addends, biases and initial states that are all zero.",
+          .ops = "Add 7-14, Sub 7-14, Conv 1-22, ConvTranspose 1-22, Gemm 7-29, "
+                 "LayerNormalization 17, LSTM 7-22, GRU 7-22, RNN 7-22",
+          .rules = OPTP_RULES(&drop_zero_addend, &drop_zero_bias, &drop_zero_state));

@@ -371,11 +371,10 @@ static void fold_constants(optp_rewriter *rw)
         i++;
 }
 
-OPTP_PASS(
-    fold_constants, .name = "fold-constants", .version = 1,
-    .description = "Computes what depends on constants alone, unless the file would grow.",
-    .run = fold_constants,
-    .options = OPTP_OPTIONS(
-        {"max_growth_bytes", OPTP_OPTION_INT, 650000,
-         "what all folds may add to the file, beyond 0.9% of its weights; 0 allows no growth at all"}),
-    .flags = OPTP_KEEPS_BITS | OPTP_REWRITES_QUANTIZED);
+OPTP_PASS(fold_constants, .name = "fold-constants", .version = 1,
+          .description = "Computes what depends on constants alone, unless the file would grow.",
+          .run = fold_constants,
+          .options = OPTP_OPTIONS({"max_growth_bytes", OPTP_OPTION_INT, 650000,
+                                   "what all folds may add to the file, beyond 0.9% of its "
+                                   "weights; 0 allows no growth at all"}),
+          .flags = OPTP_KEEPS_BITS | OPTP_REWRITES_QUANTIZED);

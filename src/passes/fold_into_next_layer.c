@@ -209,10 +209,9 @@ OPTP_RULE(fold_into_next, OPTP_AFFINE_STEP, root, x, k)
     return optp_commit(rw);
 }
 
-OPTP_PASS(
-    fold_into_next_layer, .name = "fold-into-next-layer", .version = 1,
-    .description =
-        "Folds a constant scale or shift, such as a value bias, into the layer after it.",
-    .ops =
-        "Neg 6-13, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, Gemm 7-29, MatMul 1-13, BatchNormalization 7-15, Transpose 1-25, Softmax 1-13",
-    .rules = OPTP_RULES(&fold_into_next));
+OPTP_PASS(fold_into_next_layer, .name = "fold-into-next-layer", .version = 1,
+          .description =
+              "Folds a constant scale or shift, such as a value bias, into the layer after it.",
+          .ops = "Neg 6-13, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, Gemm 7-29, "
+                 "MatMul 1-13, BatchNormalization 7-15, Transpose 1-25, Softmax 1-13",
+          .rules = OPTP_RULES(&fold_into_next));

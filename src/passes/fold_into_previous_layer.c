@@ -211,12 +211,13 @@ OPTP_RULE(fold_into_previous, OPTP_AFFINE_STEP, root, x, k, gamma)
     return optp_commit(rw);
 }
 
-OPTP_PASS(
-    fold_into_previous_layer, .name = "fold-into-previous-layer", .version = 1,
-    .description = "Folds a constant scale or shift into the layer before it.",
-    .ops =
-        "Neg 6-13, Split 2-18, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, ConvTranspose 1-22, Gemm 7-29, MatMul 1-13, BatchNormalization 7-15, InstanceNormalization 6-22, GroupNormalization 18-21, LayerNormalization 17, RMSNormalization 23, Transpose 1-25",
-    .rules = OPTP_RULES(&fold_into_previous),
-    .options = OPTP_OPTIONS(
-        {"max_weight_bytes", OPTP_OPTION_INT, 2500000,
-         "The largest weights to rewrite for a factor that is not right after their op."}));
+OPTP_PASS(fold_into_previous_layer, .name = "fold-into-previous-layer", .version = 1,
+          .description = "Folds a constant scale or shift into the layer before it.",
+          .ops = "Neg 6-13, Split 2-18, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Conv 1-22, "
+                 "ConvTranspose 1-22, Gemm 7-29, MatMul 1-13, BatchNormalization 7-15, "
+                 "InstanceNormalization 6-22, GroupNormalization 18-21, LayerNormalization 17, "
+                 "RMSNormalization 23, Transpose 1-25",
+          .rules = OPTP_RULES(&fold_into_previous),
+          .options = OPTP_OPTIONS(
+              {"max_weight_bytes", OPTP_OPTION_INT, 2500000,
+               "The largest weights to rewrite for a factor that is not right after their op."}));

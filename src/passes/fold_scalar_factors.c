@@ -180,8 +180,11 @@ OPTP_RULE(fold_scalar_factor, "Mul|Div(x, #k)", root, x, k)
 OPTP_PASS(
     fold_scalar_factors, .name = "fold-scalar-factors", .version = 1,
     .description = "Folds a scalar factor, such as attention's scale, into earlier constants.",
-    .ops =
-        "MatMul 1-13, Mul 7-14, Div 7-14, Add 7-14, Sub 7-14, Concat 4-13, Neg 6-13, Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, Slice 1-13, Split 2-18, Gather 1-13, Expand 8-13, Conv 1-22, ConvTranspose 1-22, Gemm 7-29, LayerNormalization 17, RMSNormalization 23, RotaryEmbedding 23",
+    .ops = "MatMul 1-13, Mul 7-14, Div 7-14, Add 7-14, Sub 7-14, Concat 4-13, Neg 6-13, "
+           "Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, "
+           "Slice 1-13, Split 2-18, Gather 1-13, Expand 8-13, Conv 1-22, "
+           "ConvTranspose 1-22, Gemm 7-29, LayerNormalization 17, RMSNormalization 23, "
+           "RotaryEmbedding 23",
     .rules = OPTP_RULES(&fold_scalar_factor),
     .options = OPTP_OPTIONS({"max_weight_bytes", OPTP_OPTION_INT, 2500000,
                              "The most bytes of weights to rewrite for one factor."}));

@@ -51,9 +51,9 @@ OPTP_RULE(fuse_bias_gelu,
 
 OPTP_PASS(fuse_vendor_sums, .name = "fuse-vendor-sums", .version = 1,
           .description = "Fuses ONNX Runtime's SkipLayerNormalization, BiasGelu and their kin.",
-          .ops = "Add 7-14, LayerNormalization 17, RMSNormalization 23, Gelu 20,"
-                 "SimplifiedLayerNormalization 1, com.microsoft.Gelu 1, com.microsoft.FastGelu 1,"
-                 "com.microsoft.SkipLayerNormalization 1,"
+          .ops = "Add 7-14, LayerNormalization 17, RMSNormalization 23, Gelu 20, "
+                 "SimplifiedLayerNormalization 1, com.microsoft.Gelu 1, "
+                 "com.microsoft.FastGelu 1, com.microsoft.SkipLayerNormalization 1, "
                  "com.microsoft.SkipSimplifiedLayerNormalization 1",
           .rules = OPTP_RULES(&fuse_skip_norm, &fuse_skip_bias, &fuse_bias_gelu),
           .targets = "onnxruntime");

@@ -88,9 +88,9 @@ static void inline_functions(optp_rewriter *rw)
 {
     optp_model *model = optp_rewriter_model(rw);
     if (!fits(rw)) {
-        optp_log(
-            optp_model_context(model), OPTP_LOG_NOTICE,
-            "functions are kept, since inlining them would make the file grow; see max_growth_bytes of inline-functions");
+        optp_log(optp_model_context(model), OPTP_LOG_NOTICE,
+                 "functions are kept, since inlining them would make the file grow; see "
+                 "max_growth_bytes of inline-functions");
         return;
     }
     // Each sweep inlines one level of calls.

@@ -187,9 +187,8 @@ OPTP_RULE(absorb_unit_move,
     return optp_emit(rw, "Transpose(x, perm=both)");
 }
 
-OPTP_PASS(
-    merge_shuffles, .name = "merge-shuffles", .version = 1,
-    .description =
-        "Merges two Transposes across a reshape, and a Transpose with a Reshape that only moves unit axes.",
-    .ops = "Transpose 1-25, Reshape 5-25", .rules = OPTP_RULES(&merge_shuffle, &absorb_unit_move),
-    .flags = OPTP_KEEPS_BITS);
+OPTP_PASS(merge_shuffles, .name = "merge-shuffles", .version = 1,
+          .description = "Merges two Transposes across a reshape, and a Transpose with a Reshape "
+                         "that only moves unit axes.",
+          .ops = "Transpose 1-25, Reshape 5-25",
+          .rules = OPTP_RULES(&merge_shuffle, &absorb_unit_move), .flags = OPTP_KEEPS_BITS);

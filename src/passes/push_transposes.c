@@ -422,9 +422,12 @@ static void push(optp_rewriter *rw)
             push_through(&g, transposes.items[i], seeds.items[i]);
 }
 
-OPTP_PASS(
-    push_transposes, .name = "push-transposes", .version = 1,
-    .description = "Changes the layout of the nodes between Transposes, so that they cancel.",
-    .ops =
-        "Transpose 1-25, Concat 4-13, Split 2-18, Slice 1-13, Pad 2-25, Tile 6-13, Squeeze 1-25, Resize 10-19, Softmax 1-13, LogSoftmax 1-13, Hardmax 1-13, QuantizeLinear 10-28, DequantizeLinear 10-28, ArgMax 1-13, ArgMin 1-13, ReduceSum 1-13, ReduceMean 1-18, ReduceMax 1-20, ReduceMin 1-20, ReduceProd 1-18, ReduceL1 1-18, ReduceL2 1-18, ReduceLogSum 1-28, ReduceLogSumExp 1-28, ReduceSumSquare 1-18",
-    .run = push, .flags = OPTP_REWRITES_QUANTIZED);
+OPTP_PASS(push_transposes, .name = "push-transposes", .version = 1,
+          .description = "Changes the layout of the nodes between Transposes, so that they cancel.",
+          .ops = "Transpose 1-25, Concat 4-13, Split 2-18, Slice 1-13, Pad 2-25, Tile 6-13, "
+                 "Squeeze 1-25, Resize 10-19, Softmax 1-13, LogSoftmax 1-13, Hardmax 1-13, "
+                 "QuantizeLinear 10-28, DequantizeLinear 10-28, ArgMax 1-13, ArgMin 1-13, "
+                 "ReduceSum 1-13, ReduceMean 1-18, ReduceMax 1-20, ReduceMin 1-20, "
+                 "ReduceProd 1-18, ReduceL1 1-18, ReduceL2 1-18, ReduceLogSum 1-28, "
+                 "ReduceLogSumExp 1-28, ReduceSumSquare 1-18",
+          .run = push, .flags = OPTP_REWRITES_QUANTIZED);

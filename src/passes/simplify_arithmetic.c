@@ -113,11 +113,10 @@ OPTP_RULE(sum_to_mean, "Mul|Div(sum:ReduceSum(x, axes=#axes, keepdims=keep, ...)
 OPTP_REWRITE(log_of_softmax, "Log(softmax:Softmax(x, axis=axis))",
              "LogSoftmax(x, axis=axis, ...softmax)");
 
-OPTP_PASS(
-    simplify_arithmetic, .name = "simplify-arithmetic", .version = 1,
-    .description = "Regroups constant factors and addends, and shortens other arithmetic.",
-    .ops =
-        "ReduceSum 1-13, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Reciprocal 6-13, Log 6-13, Softmax 1-13",
-    .rules = OPTP_RULES(&merge_factors, &merge_addends, &merge_factors_around_addend,
-                        &merge_addends_around_factor, &divide_instead_of_reciprocal, &sum_to_mean,
-                        &log_of_softmax));
+OPTP_PASS(simplify_arithmetic, .name = "simplify-arithmetic", .version = 1,
+          .description = "Regroups constant factors and addends, and shortens other arithmetic.",
+          .ops = "ReduceSum 1-13, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Reciprocal 6-13, "
+                 "Log 6-13, Softmax 1-13",
+          .rules = OPTP_RULES(&merge_factors, &merge_addends, &merge_factors_around_addend,
+                              &merge_addends_around_factor, &divide_instead_of_reciprocal,
+                              &sum_to_mean, &log_of_softmax));

@@ -126,10 +126,10 @@ OPTP_RULE(merge_expands, "Expand(Expand(x, _), target)", root, x, target)
 
 OPTP_PASS(simplify_broadcasts, .name = "simplify-broadcasts", .version = 1,
           .description = "Drop an Expand or ConstantOfShape whose work a broadcast does",
-          .ops = "Expand 8-13, ConstantOfShape 9-25, "
-                 "Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Pow 7-15, Mod 10-28, And 7, Or 7, Xor "
-                 "7, Equal 7-19, Less 7-13, Greater 7-13, LessOrEqual 12-16, GreaterOrEqual "
-                 "12-16, Where 9-16, BitShift 11-28, BitwiseAnd 18, BitwiseOr 18, BitwiseXor 18, "
-                 "Min 6-13, Max 6-13, Sum 6-13, Mean 6-13, MatMul 1-13",
+          .ops = "Expand 8-13, ConstantOfShape 9-25, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, "
+                 "Pow 7-15, Mod 10-28, And 7, Or 7, Xor 7, Equal 7-19, Less 7-13, Greater 7-13, "
+                 "LessOrEqual 12-16, GreaterOrEqual 12-16, Where 9-16, BitShift 11-28, "
+                 "BitwiseAnd 18, BitwiseOr 18, BitwiseXor 18, Min 6-13, Max 6-13, Sum 6-13, "
+                 "Mean 6-13, MatMul 1-13",
           .rules = OPTP_RULES(&expand_before_broadcast, &expand_after_elementwise, &merge_expands),
           .flags = OPTP_KEEPS_BITS);

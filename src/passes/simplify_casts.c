@@ -50,10 +50,10 @@ OPTP_RULE(skip_lossless_cast_around_move,
     return optp_emit(rw, "Cast(move(x, ...move), ...root)");
 }
 
-OPTP_PASS(
-    simplify_casts, .name = "simplify-casts", .version = 1,
-    .description = "Removes casts that change no number.",
-    .ops =
-        "Cast 6-28, Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, Slice 1-13, Gather 1-13, Expand 8-13, Tile 6-13",
-    .rules = OPTP_RULES(&drop_same_type_cast, &skip_lossless_cast, &skip_lossless_cast_around_move),
-    .flags = OPTP_KEEPS_BITS);
+OPTP_PASS(simplify_casts, .name = "simplify-casts", .version = 1,
+          .description = "Removes casts that change no number.",
+          .ops = "Cast 6-28, Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, "
+                 "Transpose 1-25, Slice 1-13, Gather 1-13, Expand 8-13, Tile 6-13",
+          .rules = OPTP_RULES(&drop_same_type_cast, &skip_lossless_cast,
+                              &skip_lossless_cast_around_move),
+          .flags = OPTP_KEEPS_BITS);

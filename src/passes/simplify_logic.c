@@ -79,13 +79,12 @@ OPTP_RULE(where_repeated, "Where(c, Where(c, a, lost), b) | Where(c, a, Where(c,
     return optp_emit(rw, "Where(c, a, b)");
 }
 
-OPTP_PASS(
-    simplify_logic, .name = "simplify-logic", .version = 1,
-    .description = "Simplifies And, Or, Not, comparisons and Where.",
-    .ops =
-        "And 7, Or 7, Xor 7, Not 1, Equal 7-19, Less 7-13, Greater 7-13, LessOrEqual 12-16, GreaterOrEqual 12-16, Where 9-16",
-    .rules = OPTP_RULES(&drop_neutral_truth, &xor_with_true, &drop_overruled_operand,
-                        &compare_with_truth, &neither, &not_both, &negate_comparison,
-                        &less_or_equal, &greater_or_equal, &nonzero_to_cast, &where_not,
-                        &where_decided, &where_repeated),
-    .flags = OPTP_KEEPS_BITS);
+OPTP_PASS(simplify_logic, .name = "simplify-logic", .version = 1,
+          .description = "Simplifies And, Or, Not, comparisons and Where.",
+          .ops = "And 7, Or 7, Xor 7, Not 1, Equal 7-19, Less 7-13, Greater 7-13, "
+                 "LessOrEqual 12-16, GreaterOrEqual 12-16, Where 9-16",
+          .rules = OPTP_RULES(&drop_neutral_truth, &xor_with_true, &drop_overruled_operand,
+                              &compare_with_truth, &neither, &not_both, &negate_comparison,
+                              &less_or_equal, &greater_or_equal, &nonzero_to_cast, &where_not,
+                              &where_decided, &where_repeated),
+          .flags = OPTP_KEEPS_BITS);

@@ -84,10 +84,10 @@ OPTP_RULE(add_shared_masks_first, "Add(Add(scores:&MatMul(_, _), a), b)", root, 
     return optp_emit(rw, "Add(scores, Add(a, b), ...root)");
 }
 
-OPTP_PASS(
-    simplify_masks, .name = "simplify-masks", .version = 1,
-    .description = "Shortens the arithmetic of attention masks.",
-    .ops =
-        "And 7, MatMul 1-13, Range 11-27, Where 9-16, Cast 6-28, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, Equal 7-19, Less 7-13, Greater 7-13, LessOrEqual 12-16, GreaterOrEqual 12-16",
-    .rules = OPTP_RULES(&fold_mask_arithmetic, &fold_mask_cast, &drop_open_mask,
-                        &add_shared_masks_first));
+OPTP_PASS(simplify_masks, .name = "simplify-masks", .version = 1,
+          .description = "Shortens the arithmetic of attention masks.",
+          .ops = "And 7, MatMul 1-13, Range 11-27, Where 9-16, Cast 6-28, Add 7-14, Sub 7-14, "
+                 "Mul 7-14, Div 7-14, Equal 7-19, Less 7-13, Greater 7-13, LessOrEqual 12-16, "
+                 "GreaterOrEqual 12-16",
+          .rules = OPTP_RULES(&fold_mask_arithmetic, &fold_mask_cast, &drop_open_mask,
+                              &add_shared_masks_first));

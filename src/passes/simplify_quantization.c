@@ -117,8 +117,9 @@ OPTP_RULE(move_quantized_data,
 OPTP_PASS(
     simplify_quantization, .name = "simplify-quantization", .version = 1,
     .description = "Removes round trips and clamps that a quantization grid makes needless.",
-    .ops =
-        "QuantizeLinear 10-28, DequantizeLinear 10-28, Relu 6-14, Clip 6-13, Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, Slice 1-13, Gather 1-13, Tile 6-13",
+    .ops = "QuantizeLinear 10-28, DequantizeLinear 10-28, Relu 6-14, Clip 6-13, "
+           "Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, "
+           "Slice 1-13, Gather 1-13, Tile 6-13",
     .rules = OPTP_RULES(&drop_round_trip, &drop_clamp_before_grid, &drop_clamp_after_grid,
                         &move_quantized_data),
     .options = OPTP_OPTIONS({"unwrap_moves", OPTP_OPTION_BOOL, 0,

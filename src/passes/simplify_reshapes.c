@@ -163,11 +163,10 @@ OPTP_RULE(reshape_by_keepdims, "reduced = " REDUCTIONS "(...);" RESHAPES "(reduc
 OPTP_PASS(simplify_reshapes, .name = "simplify-reshapes", .version = 1,
           .description = "Makes one node, or none, of each run of nodes that only change a shape.",
           .ops = "Reshape 5-25, Flatten 1-25, Squeeze 1-25, Unsqueeze 1-25, Transpose 1-25, "
-                 "Expand 8-13, Tile 6-13, Gather 1-13, GatherND 11-29, "
-                 "ReduceSum 1-13, ReduceMean 1-18, "
-                 "ReduceMax 1-20, ReduceMin 1-20, ReduceProd 1-18, ReduceL1 1-18, ReduceL2 1-18, "
-                 "ReduceLogSum 1-28, ReduceLogSumExp 1-28, ReduceSumSquare 1-18, ArgMax 1-13, "
-                 "ArgMin 1-13",
+                 "Expand 8-13, Tile 6-13, Gather 1-13, GatherND 11-29, ReduceSum 1-13, "
+                 "ReduceMean 1-18, ReduceMax 1-20, ReduceMin 1-20, ReduceProd 1-18, "
+                 "ReduceL1 1-18, ReduceL2 1-18, ReduceLogSum 1-28, ReduceLogSumExp 1-28, "
+                 "ReduceSumSquare 1-18, ArgMax 1-13, ArgMin 1-13",
           .rules = OPTP_RULES(&undo_squeeze, &merge_reshapes, &reshape_source,
                               &merge_unranked_squeezes, &reduce_unit_axes, &reshape_by_keepdims),
           .flags = OPTP_KEEPS_BITS);

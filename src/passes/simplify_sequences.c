@@ -171,12 +171,12 @@ OPTP_RULE(drop_needless_unwrap, "OptionalGetElement(x)", x)
     return optp_emit(rw, "x");
 }
 
-OPTP_PASS(
-    simplify_sequences, .name = "simplify-sequences", .version = 1,
-    .description = "Replaces sequences and optionals of known items with plain tensors.",
-    .ops =
-        "SequenceConstruct 11, SequenceEmpty 11, SequenceInsert 11, SequenceErase 11, SequenceAt 11, ConcatFromSequence 11, SplitToSequence 11-24, Optional 15-28, OptionalGetElement 15-28",
-    .rules = OPTP_RULES(&insert_into_list, &erase_from_list, &pick_from_list, &concat_list,
-                        &stack_list, &pick_layer, &split_to_list, &rejoin_pieces, &restack_layers,
-                        &unwrap_optional, &drop_needless_unwrap),
-    .flags = OPTP_KEEPS_BITS);
+OPTP_PASS(simplify_sequences, .name = "simplify-sequences", .version = 1,
+          .description = "Replaces sequences and optionals of known items with plain tensors.",
+          .ops = "SequenceConstruct 11, SequenceEmpty 11, SequenceInsert 11, SequenceErase 11, "
+                 "SequenceAt 11, ConcatFromSequence 11, SplitToSequence 11-24, Optional 15-28, "
+                 "OptionalGetElement 15-28",
+          .rules = OPTP_RULES(&insert_into_list, &erase_from_list, &pick_from_list, &concat_list,
+                              &stack_list, &pick_layer, &split_to_list, &rejoin_pieces,
+                              &restack_layers, &unwrap_optional, &drop_needless_unwrap),
+          .flags = OPTP_KEEPS_BITS);
