@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "opset/move.h"
+#include "optpipe/rewrite.h"
 
 static optp_value *data_of(const move *m)
 {
@@ -250,7 +251,18 @@ static const char *scans_batches(const optp_node *node)
     return "it scans a batch of sequences, which later versions cannot";
 }
 
+// The mean of an even number of quantized values often lies halfway between two steps.
+static const char *rounds_ties(const optp_node *node)
+{
+    const optp_tensor *kernel = optp_node_argument(node, "kernel_shape");
+    for (int64_t i = 0; kernel && i < kernel->count && optp_is_quantized_unit(node); i++)
+        if (optp_int_at(kernel, i) % 2 == 0)
+            return "it is quantized, and from there on a runtime rounds its ties differently";
+    return NULL;
+}
+
 static const opset_step steps[] = {
+    {"AveragePool", 19, rounds_ties},
     {"BatchNormalization", 9, has_statistics_per_element, drop_spatial},
     {"BatchNormalization", 14, trains, keep_first_result},
     {"Clip", 11, NULL, keep_float_bounds},
