@@ -25,6 +25,9 @@ OPTP_API optp_arena *optp_call_arena(optp_call *call);
 // Too little is known, or the case is not implemented. `reason` is a literal.
 OPTP_API OPTP_NORETURN void optp_give_up(optp_call *call, const char *reason);
 
+// Whether any result will do where the standard defines none. True in a run, and never in a fold.
+OPTP_API bool optp_call_may_guess(const optp_call *call);
+
 // No runtime could run the node on these operands. Inference learns from this, so be sure.
 OPTP_API OPTP_NORETURN void optp_reject(optp_call *call, const char *reason);
 

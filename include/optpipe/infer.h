@@ -38,6 +38,7 @@ typedef struct {
     optp_dtype float_result; // if set, the dtype of float results of ops that compute them
     bool rounded;            // set once a kernel has run that a runtime may round differently
     const char *failure;     // why the last node could not be run
+    bool may_guess;          // see optp_call_may_guess
 } optp_evaluator;
 
 // Fills in a tensor for each result that the node has. A false return, for an op with no kernel,

@@ -88,6 +88,11 @@ optp_baseline *optp_baseline_create(optp_model *model, const optp_model *narrowe
     return baseline;
 }
 
+void baseline_hand_over(optp_baseline *baseline, optp_arena *owner)
+{
+    arena_move(baseline->arena, owner);
+}
+
 void optp_baseline_free(optp_baseline *baseline)
 {
     if (baseline)

@@ -56,7 +56,7 @@ static const char *run_node(interpreter *run, const optp_node *node)
     storage *own = &run->storages[node->id];
     *own = (storage){optp_arena_create(run->arena), 1};
     const optp_tensor **results = OPTP_NEW(own->arena, const optp_tensor *, node->result_count);
-    optp_evaluator evaluator = {own->arena, for_one_node, tensor_of, run};
+    optp_evaluator evaluator = {own->arena, for_one_node, tensor_of, run, .may_guess = true};
     if (!optp_evaluate(&evaluator, node, results))
         return evaluator.failure;
 

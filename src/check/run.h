@@ -9,6 +9,9 @@
 const char *model_try_run(optp_model *model, optp_arena *arena, const optp_tensor *const *inputs,
                           const optp_tensor **outputs);
 
+// Makes the baseline go with `owner`, instead of with its context.
+void baseline_hand_over(optp_baseline *baseline, optp_arena *owner);
+
 // Why no input could make the model run, or NULL.
 const char *model_unrunnable(optp_model *model);
 

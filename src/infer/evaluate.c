@@ -32,6 +32,11 @@ static const optp_tensor *tensor_of(optp_call *call, const frame *in, const optp
     return tensor;
 }
 
+bool optp_call_may_guess(const optp_call *call)
+{
+    return call->frame && call->frame->evaluator->may_guess;
+}
+
 static void remember(const frame *in, const optp_value *value, const optp_tensor *tensor)
 {
     *optp_map_slot(in->tensors, &value, sizeof value) = (void *)tensor;

@@ -3,6 +3,7 @@
 
 #include "base/context.h"
 #include "base/text.h"
+#include "check/run.h"
 
 static optp_external_data external_data_mode(const optp_job *job)
 {
@@ -74,7 +75,6 @@ static void make_pipeline(optp_job *job)
 static void free_parts(void *owner)
 {
     const optp_job *job = owner;
-    optp_baseline_free(job->baseline);
     optp_model_free(job->own_model);
     optp_pipeline_free(job->pipeline);
     optp_target_free(job->target);
@@ -151,6 +151,7 @@ void job_record_baseline(optp_job *job, optp_model *model, const optp_model *nar
     optp_baseline_free(job->baseline);
     job->baseline = NULL;
     job->baseline = optp_baseline_create(model, narrower, feeds, texts->count);
+    baseline_hand_over(job->baseline, job->arena);
 }
 
 void job_rewrite(const optp_job *job, optp_model *model)

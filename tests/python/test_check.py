@@ -49,6 +49,12 @@ def test_models_that_differ(write, graph, message):
     assert done.returncode == 4 and message in done.stderr
 
 
+def test_an_undefined_cast_that_is_thrown_away_does_not_stop_the_check(write):
+    body = "z = Sub (x, x) l = Log (z) i = Cast <to = 7> (l) f = Cast <to = 1> (i) y = Max (f, x)"
+    model = write("a.onnx", unary(body))
+    assert "the outputs agree" in optpipe("check", model, model)
+
+
 def test_the_dims_of_a_narrower_model_are_used(write):
     a, b = write("a.onnx", unary("y = Relu (x)")), write("b.onnx", unary("y = Relu (x)", "float[3,4]"))
     assert optpipe("check", a, b).count("float[3,4]") == 1

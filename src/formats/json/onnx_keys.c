@@ -5,7 +5,7 @@
 
 // clang-format off
 static const onnx_key keys[][MOST_KEYS] = {
-    [AS_MODEL - AS_MODEL] = {
+    [AS_MODEL] = {
         {"ir_version", MODEL_IR_VERSION, AS_NUMBER, ONE, OPTP_INT64},
         {"opsets", MODEL_OPSET_IMPORT, AS_OPSET, MANY},
         {"producer_name", MODEL_PRODUCER_NAME, AS_TEXT},
@@ -17,15 +17,15 @@ static const onnx_key keys[][MOST_KEYS] = {
         {"graph", MODEL_GRAPH, AS_GRAPH},
         {"functions", MODEL_FUNCTIONS, AS_FUNCTION, MANY},
     },
-    [AS_OPSET - AS_MODEL] = {
+    [AS_OPSET] = {
         {"domain", OPSET_DOMAIN, AS_TEXT},
         {"version", OPSET_VERSION, AS_NUMBER, ONE, OPTP_INT64},
     },
-    [AS_ENTRY - AS_MODEL] = {
+    [AS_ENTRY] = {
         {"key", ENTRY_KEY, AS_TEXT},
         {"value", ENTRY_VALUE, AS_TEXT},
     },
-    [AS_FUNCTION - AS_MODEL] = {
+    [AS_FUNCTION] = {
         {"name", FUNCTION_NAME, AS_TEXT},
         {"domain", FUNCTION_DOMAIN, AS_TEXT},
         {"overload", FUNCTION_OVERLOAD, AS_TEXT},
@@ -39,7 +39,7 @@ static const onnx_key keys[][MOST_KEYS] = {
         {"nodes", FUNCTION_NODE, AS_NODE, MANY},
         {"value_info", FUNCTION_VALUE_INFO, AS_VALUE, MANY},
     },
-    [AS_GRAPH - AS_MODEL] = {
+    [AS_GRAPH] = {
         {"name", GRAPH_NAME, AS_TEXT},
         {"doc", GRAPH_DOC_STRING, AS_TEXT},
         {"metadata", GRAPH_METADATA_PROPS, AS_ENTRY, MANY},
@@ -50,7 +50,7 @@ static const onnx_key keys[][MOST_KEYS] = {
         {"sparse_weights", GRAPH_SPARSE_INITIALIZER, AS_SPARSE, MANY},
         {"value_info", GRAPH_VALUE_INFO, AS_VALUE, MANY},
     },
-    [AS_NODE - AS_MODEL] = {
+    [AS_NODE] = {
         {"op", NODE_OP_TYPE, AS_TEXT},
         {"domain", NODE_DOMAIN, AS_TEXT},
         {"overload", NODE_OVERLOAD, AS_TEXT},
@@ -61,7 +61,7 @@ static const onnx_key keys[][MOST_KEYS] = {
         {"doc", NODE_DOC_STRING, AS_TEXT},
         {"metadata", NODE_METADATA_PROPS, AS_ENTRY, MANY},
     },
-    [AS_ATTRIBUTE - AS_MODEL] = {
+    [AS_ATTRIBUTE] = {
         {"name", ATTRIBUTE_NAME, AS_TEXT},
         {"float", ATTRIBUTE_F, AS_NUMBER, ONE, OPTP_FLOAT},
         {"int", ATTRIBUTE_I, AS_NUMBER, ONE, OPTP_INT64},
@@ -81,13 +81,13 @@ static const onnx_key keys[][MOST_KEYS] = {
         {"ref", ATTRIBUTE_REF_ATTR_NAME, AS_TEXT},
         {"doc", ATTRIBUTE_DOC_STRING, AS_TEXT},
     },
-    [AS_VALUE - AS_MODEL] = {
+    [AS_VALUE] = {
         {"name", VALUE_INFO_NAME, AS_TEXT},
         {"type", VALUE_INFO_TYPE, AS_TYPE},
         {"doc", VALUE_INFO_DOC_STRING, AS_TEXT},
         {"metadata", VALUE_INFO_METADATA_PROPS, AS_ENTRY, MANY},
     },
-    [AS_TENSOR - AS_MODEL] = {
+    [AS_TENSOR] = {
         {"name", TENSOR_NAME, AS_TEXT},
         {"dtype", TENSOR_DATA_TYPE, AS_DTYPE},
         {"shape", TENSOR_DIMS, AS_NUMBER, MANY, OPTP_INT64},
@@ -101,12 +101,12 @@ static const onnx_key keys[][MOST_KEYS] = {
         {"doc", TENSOR_DOC_STRING, AS_TEXT},
         {"metadata", TENSOR_METADATA_PROPS, AS_ENTRY, MANY},
     },
-    [AS_SPARSE - AS_MODEL] = {
+    [AS_SPARSE] = {
         {"shape", SPARSE_DIMS, AS_NUMBER, MANY, OPTP_INT64},
         {"values", SPARSE_VALUES, AS_TENSOR},
         {"indices", SPARSE_INDICES, AS_TENSOR},
     },
-    [AS_TYPE - AS_MODEL] = {
+    [AS_TYPE] = {
         {"tensor", TYPE_TENSOR, AS_TENSOR_TYPE},
         {"sparse_tensor", TYPE_SPARSE_TENSOR, AS_TENSOR_TYPE},
         {"sequence", TYPE_SEQUENCE, AS_CONTAINER_TYPE},
@@ -114,21 +114,21 @@ static const onnx_key keys[][MOST_KEYS] = {
         {"map", TYPE_MAP, AS_MAP_TYPE},
         {"denotation", TYPE_DENOTATION, AS_TEXT},
     },
-    [AS_TENSOR_TYPE - AS_MODEL] = {
+    [AS_TENSOR_TYPE] = {
         {"dtype", TENSOR_TYPE_ELEM_TYPE, AS_DTYPE},
         {"shape", TENSOR_TYPE_SHAPE, AS_SHAPE},
     },
-    [AS_CONTAINER_TYPE - AS_MODEL] = {
+    [AS_CONTAINER_TYPE] = {
         {"item", CONTAINER_TYPE_ELEM_TYPE, AS_TYPE},
     },
-    [AS_MAP_TYPE - AS_MODEL] = {
+    [AS_MAP_TYPE] = {
         {"key", MAP_TYPE_KEY, AS_DTYPE},
         {"item", MAP_TYPE_VALUE, AS_TYPE},
     },
-    [AS_SHAPE - AS_MODEL] = {
+    [AS_SHAPE] = {
         {"dims", SHAPE_DIM, AS_DIM, MANY},
     },
-    [AS_DIM - AS_MODEL] = {
+    [AS_DIM] = {
         {"length", DIM_VALUE, AS_NUMBER, ONE, OPTP_INT64},
         {"name", DIM_PARAM, AS_TEXT},
         {"denotation", DIM_DENOTATION, AS_TEXT},
@@ -138,7 +138,7 @@ static const onnx_key keys[][MOST_KEYS] = {
 
 const onnx_key *keys_of(spelling message)
 {
-    return keys[message - AS_MODEL];
+    return keys[message];
 }
 
 const onnx_key *key_named(spelling message, const char *name)

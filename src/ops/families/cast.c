@@ -84,6 +84,9 @@ static int64_t to_integer(const conversion *how, double x)
         return x != 0;
     if (optp_dtype_bits(how->to) < 8 && x != trunc(x))
         optp_give_up(how->call, "runtimes round differently into this dtype");
+    // Such a result is undefined, and a model that works throws it away, as T5 does with Log(0).
+    if (optp_call_may_guess(how->call) && !(x >= -0x1p63 && x < 0x1p64))
+        return INT64_MIN;
     check_integer_range(how->call, how->to, x);
     return x < 0x1p63 ? (int64_t)x : (int64_t)(uint64_t)x;
 }
