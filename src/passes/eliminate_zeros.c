@@ -30,17 +30,18 @@ static bool is_zeros(const optp_value *value)
     return false;
 }
 
+// A zero bias stays: without one, ONNX Runtime takes a path that treats NaN differently.
 OPTP_RULE(drop_zero_state, "LSTM|GRU|RNN(...)", root)
 {
-    enum { BIAS = 3, SEQUENCE_LENGTHS = 4 };
+    enum { INITIAL_STATE = 5 };
     optp_node *node = optp_root(rw);
-    for (int i = BIAS; i < optp_node_operand_count(node); i++) {
-        if (i != SEQUENCE_LENGTHS && is_zeros(optp_node_operand(node, i))) {
+    for (int i = INITIAL_STATE; i < optp_node_operand_count(node); i++) {
+        if (is_zeros(optp_node_operand(node, i))) {
             optp_replace_operand(rw, node, i, NULL);
             return optp_commit(rw);
         }
     }
-    return optp_decline(rw, "no bias or state is known to be zero");
+    return optp_decline(rw, "no state is known to be zero");
 }
 
 OPTP_PASS(eliminate_zeros, .name = "eliminate-zeros", .version = 1,
