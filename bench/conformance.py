@@ -113,8 +113,8 @@ def all_cases() -> list[Any]:
         return collect_testcases()
 
 
-def conforms(mode: str, name_part: str = "") -> bool:
-    """Prints what is wrong or left, and a tally."""
+def tally_of(mode: str, name_part: str = "") -> Counter[str]:
+    """How many cases got each verdict. Prints what is wrong or left."""
     check = {"keep": keep, "fold": fold, "shapes": shapes}[mode]
     tally: Counter[str] = Counter()
     left: Counter[str] = Counter()
@@ -131,8 +131,13 @@ def conforms(mode: str, name_part: str = "") -> bool:
         if verdict == "left":
             nodes = case.model.graph.node
             left[nodes[0].op_type if len(nodes) == 1 else "(several nodes)"] += 1
-    share = tally["right"] / tally.total()
     print("left:", ", ".join(f"{op} {n}" for op, n in left.most_common(25)))
+    return tally
+
+
+def conforms(mode: str, name_part: str = "") -> bool:
+    tally = tally_of(mode, name_part)
+    share = tally["right"] / tally.total()
     print(f"{mode}: {share:.1%} of {tally.total()} right, {tally['left']} left, {tally['WRONG']} WRONG")
     return not tally["WRONG"] and (bool(name_part) or share >= ENOUGH[mode])
 

@@ -9,15 +9,12 @@ import importlib.util
 import json
 import multiprocessing
 import os
-import re
 import shlex
-import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +22,8 @@ import oracle
 from command import OPTPIPE, Mismatch
 from feeds import runs_of
 from oracle import Baseline, Model
-from peers import PEERS
+from peers import PEERS, USUAL_PEERS
+from timing import timed
 
 Row = dict[str, Any]
 COLUMNS = {"nodes": "8d", "mb": "10.2f", "seconds": "10.4f", "rss_mb": "9.0f", "latency": "9.2f"}
@@ -40,24 +38,9 @@ def command_line(tool: str, source: Model, target: Path, options: argparse.Names
 
 
 def measure(tool: str, source: Model, target: Path, options: argparse.Namespace) -> Row:
-    """Best seconds of --repeat runs, and peak resident memory."""
-    seconds, whole, usage = [], [], target.parent.with_name("usage")
-    argv = ["time", "-f%M", "-o", usage, "timeout", str(options.timeout), *command_line(tool, source, target, options)]
-    env = os.environ | {"EXTERNAL_DATA": str(len(source.files()[1:2]))}
-    for _ in range(options.repeat):
-        shutil.rmtree(target.parent, ignore_errors=True)
-        target.parent.mkdir()
-        if options.repeat > 1:
-            os.sync()  # or earlier runs' dirty pages slow this one
-        start = time.perf_counter()
-        done = subprocess.run(argv, env=env, capture_output=True, text=True, errors="replace")
-        elapsed = time.perf_counter() - start
-        if done.returncode:
-            raise Mismatch(f"exit {done.returncode}: {(done.stderr.strip().splitlines() or [''])[-1]}")
-        inner = tool in PEERS and re.findall(r"^seconds=(.*)$", done.stdout, re.M)
-        seconds.append(float(inner[-1]) if inner else elapsed)
-        whole.append(elapsed)
-    return {"seconds": min(seconds), "process_seconds": min(whole), "rss_mb": int(usage.read_text()) / 1024}
+    has_data = f"EXTERNAL_DATA={len(source.files()[1:2])}"
+    argv = command_line(tool, source, target, options)
+    return timed(["env", has_data, *argv] if tool in PEERS else argv, target.parent, options.repeat, options.timeout)
 
 
 def latency_ratio(original: Model, result: Model, feed: Any) -> float:
@@ -151,27 +134,42 @@ def judge_model(path: Path, options: argparse.Namespace, scratch: Path) -> Itera
         yield row
 
 
+def right_rows(rows: Iterable[Row], tools: Container[str]) -> list[Row]:
+    return [row for row in rows if row["tool"] in tools and row["verdict"] == "ok"]
+
+
+def over_best(own: Iterable[Row], rivals: Sequence[Row], key: str) -> dict[str, float]:
+    """For each model that a rival has too, a figure over the lowest of theirs."""
+    return {
+        row["model"]: max(row[key], 1e-9) / max(min(figures), 1e-9)
+        for row in own
+        if (figures := [rival[key] for rival in rivals if rival["model"] == row["model"]])
+    }
+
+
 def summarize(rows: list[Row]) -> None:
     """Each tool against the best of the peers whose result is right, model by model."""
-    rivals = [row for row in rows if row["tool"] in PEERS and row["verdict"] == "ok"]
     for tool in dict.fromkeys(row["tool"] for row in rows if row["tool"] not in ("input", "cp")):
-        own = [row for row in rows if row["tool"] == tool]
-        good = [row for row in own if row["verdict"] == "ok"]
-        print(f"{tool:14}{len(good)}/{len(own)} ok")
+        good = right_rows(rows, [tool])
+        print(f"{tool:14}{len(good)}/{sum(row['tool'] == tool for row in rows)} ok")
         for key in ("nodes", "seconds", "process_seconds", "rss_mb"):
-            ratios = [
-                max(row[key], 1e-9) / max(min(figures), 1e-9)
-                for row in good
-                if (figures := [rival[key] for rival in rivals if rival["model"] == row["model"]])
-            ]
-            if ratios:
+            if ratios := over_best(good, right_rows(rows, PEERS), key).values():
                 print(
                     f"  {key:16}/ best peer: geomean {statistics.geometric_mean(ratios):.3f}, worst {max(ratios):.3f}"
                 )
 
 
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    path.write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")
+
+
+def models_in(places: Iterable[Path]) -> list[Path]:
+    paths = (path for place in places for path in (sorted(place.iterdir()) if place.is_dir() else [place]))
+    return [path for path in paths if path.suffix in oracle.SUFFIXES]
+
+
 def installed_peers() -> list[str]:
-    return [name for name in PEERS if importlib.util.find_spec({"ort": "onnxruntime"}.get(name, name))]
+    return [name for name in USUAL_PEERS if importlib.util.find_spec({"ort": "onnxruntime"}.get(name, name))]
 
 
 def parse_options() -> argparse.Namespace:
@@ -194,10 +192,9 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    paths = [p for m in options.models for p in (sorted(m.iterdir()) if m.is_dir() else [m])]
     rows = []
     print(f"{'model':44}{'tool':14}{'nodes':>8}{'MB':>10}{'seconds':>10}{'RSS MB':>9}{'latency':>9}  verdict")
-    for path in (p for p in paths if p.suffix in oracle.SUFFIXES):
+    for path in models_in(options.models):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             for row in round_trip(path, folder) if options.round_trip else judge_model(path, options, folder):
@@ -205,7 +202,7 @@ def main() -> int:
                 cells = (format(row[k], f) if k in row else " " * len(format(0, f)) for k, f in COLUMNS.items())
                 print(f"{path.stem[:43]:44}{row['tool']:14}{''.join(cells)}  {row['verdict']}", flush=True)
     if options.json:
-        options.json.write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")
+        write_rows(options.json, rows)
     summarize(rows)
     return 1 if not rows or any(r["tool"] in ("input", "optpipe") and r["verdict"] != "ok" for r in rows) else 0
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -35,22 +36,22 @@ def against_runtime(path: Path, folder: Path) -> tuple[bool, float]:
     return not done.returncode, max(map(float, re.findall(r"error (\S+)", done.stdout)), default=float("nan"))
 
 
+def measure(path: Path) -> dict[str, Any]:
+    """Prints the model's row too."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        status = run_optpipe(path, Path(folder, "out.onnx"), "--check").returncode
+        seconds = time.perf_counter() - start
+        agrees, error = against_runtime(path, Path(folder))
+    print(f"{path.stem:28} --check: status {status} in {seconds:4.1f} s; error {error:.1e} against the runtime")
+    return {"seconds": seconds, "error": error, "verdict": "ok" if agrees and not status else "FAIL"}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
-    failures = 0
-    for path in parser.parse_args().models:
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            status = run_optpipe(path, Path(folder, "out.onnx"), "--check").returncode
-            seconds = time.perf_counter() - start
-            agrees, error = against_runtime(path, Path(folder))
-        print(
-            f"{path.stem:28} --check: status {status} in {seconds:4.1f} s; error {error:.1e} against the runtime",
-            flush=True,
-        )
-        failures += bool(status) or not agrees
-    return bool(failures)
+    verdicts = {measure(path)["verdict"] for path in parser.parse_args().models}
+    return verdicts != {"ok"}
 
 
 if __name__ == "__main__":

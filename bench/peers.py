@@ -38,6 +38,12 @@ def onnxsim() -> Optimizer:
     return lambda source, target: save(onnxsim.simplify(source)[0], target)
 
 
+def onnxsim_at_23() -> Optimizer:
+    import onnxsim
+
+    return lambda source, target: save(onnxsim.simplify(source, target_opset_version=23)[0], target)
+
+
 def onnxoptimizer() -> Optimizer:
     import onnx
     import onnxoptimizer
@@ -77,7 +83,8 @@ def ort() -> Optimizer:
     return run
 
 
-PEERS = {peer.__name__: peer for peer in (onnxslim, onnxsim, onnxoptimizer, onnxscript, ort)}
+USUAL_PEERS = {peer.__name__: peer for peer in (onnxslim, onnxsim, onnxoptimizer, onnxscript, ort)}
+PEERS = USUAL_PEERS | {"onnxsim_at_23": onnxsim_at_23}
 
 if __name__ == "__main__":
     name, source, target = sys.argv[1:]
