@@ -1,6 +1,7 @@
 // cJSON, made safe for threads and strict about what it would let pass.
 #include "base/json.h"
 
+#include <errno.h>
 #include <math.h>
 #include <pthread.h>
 
@@ -36,7 +37,9 @@ const char *json_print(optp_arena *arena, const cJSON *tree)
 {
     char **holder = OPTP_NEW(arena, char *, 1);
     arena_defer(arena, free_text, holder);
+    optp_arena *plain_numbers = enter_c_locale(arena->context);
     *holder = cJSON_Print(tree);
+    optp_arena_free(plain_numbers);
     if (!*holder)
         fail(arena->context, OPTP_OUT_OF_MEMORY, "out of memory");
     return *holder;
@@ -68,6 +71,16 @@ static const char *trailing_comma_near(const char *text, const char *stop)
                                                                                       : NULL;
 }
 
+static int depth_at(const char *text, const char *stop)
+{
+    int depth = 0;
+    for (bool in_string = false; text < stop; text += 1 + (*text == '\\')) {
+        in_string ^= *text == '"';
+        depth += in_string ? 0 : (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
+    }
+    return depth;
+}
+
 OPTP_NORETURN static void fail_at_character(json_place root, const char *text, const char *stop,
                                             const char *cause)
 {
@@ -89,6 +102,8 @@ OPTP_NORETURN static void fail_syntax(json_place root, const char *text, size_t 
         cause = "this is not UTF-8 text";
     else if (!text[strspn(text, " \t\r\n")])
         cause = "the file is empty";
+    else if (depth_at(text, stop) >= CJSON_NESTING_LIMIT)
+        cause = optp_format(root.arena, "JSON may nest at most %d deep", CJSON_NESTING_LIMIT);
     else if (!*stop)
         cause = "the JSON ends too soon";
     else if (*stop == '/' || (stop > text && stop[-1] == '/'))
@@ -149,9 +164,15 @@ json_place json_parse(optp_arena *arena, optp_status status, const char *text, s
     text = arena_string(arena, text + mark, size);
     cJSON **tree = tree_holder(arena);
     const char *stop = text;
+    optp_arena *plain_numbers = enter_c_locale(arena->context);
     pthread_mutex_lock(&parse_lock);
+    errno = 0;
     *tree = cJSON_ParseWithLengthOpts(text, size + 1, &stop, true);
+    bool lacks_memory = !*tree && errno == ENOMEM;
     pthread_mutex_unlock(&parse_lock);
+    optp_arena_free(plain_numbers);
+    if (lacks_memory)
+        fail(arena->context, OPTP_OUT_OF_MEMORY, "out of memory");
 
     json_place root = {arena, status, *tree, "$"};
     if (!root.json || strlen(text) < size)

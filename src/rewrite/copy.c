@@ -140,6 +140,10 @@ static optp_node *copy_node(copier *c, const optp_node *node, optp_region *into)
         map_value(c, result, copied);
     }
     copy_details(c, copy, node, NULL);
+    const char *detail, *fault = c->call ? node_signature_fault(copy, &detail) : NULL;
+    if (fault && !node_signature_fault(node, &(const char *){NULL}))
+        optp_decline(c->rw, optp_format(c->rw->scratch, "in this call, %s %s %s", copy->op->name,
+                                        fault, detail));
     return copy;
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ops/symbolic.h"
 #include "ops/texts.h"
 #include "ops/wide.h"
@@ -141,7 +142,7 @@ static wide_number parse_number(const number_kind *kind, optp_text text)
     errno = 0;
     if (strspn(spelling, kind->is_real ? "+-.0123456789eEINFAinfa" : "-0123456789") == text.size) {
         if (kind->is_real)
-            number.real = strtod(spelling, &end);
+            number.real = parse_double(spelling, &end);
         else
             number.integer = strtoll(spelling, &end, 10);
     }

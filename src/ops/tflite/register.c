@@ -1,6 +1,7 @@
 // Makes checkpoints of the schema's ops, and gives them the behaviours of this folder's tables.
 #include <stdlib.h>
 
+#include "base/context.h"
 #include "base/text.h"
 #include "graph/op.h"
 #include "ops/tflite/tflite_ops.h"
@@ -43,14 +44,27 @@ static void register_op(optp_context *context, const optp_map *known, const char
     optp_checkpoint *checkpoints = OPTP_NEW(arena, optp_checkpoint, newest);
     for (int i = 0; i < newest; i++)
         checkpoints[i] = (optp_checkpoint){name, i + 1, signature};
-    optp_register_checkpoints(context, checkpoints, newest);
-    if (op)
+    const op_family *begun = op_family_find(context, name);
+    int done = begun ? begun->version_count : 0;
+    optp_register_checkpoints(context, checkpoints + done, newest - done);
+    if (op && !(begun && begun->behaviour))
         register_behaviour(context, name, op);
+}
+
+// If memory runs out, the next use of these ops takes up the work where it stopped.
+static void resume_later(void *user)
+{
+    optp_context *context = user;
+    if (context->error)
+        context->register_late_ops = register_tflite_ops;
 }
 
 bool register_tflite_ops(optp_context *context)
 {
+    context->register_late_ops = register_tflite_ops;
     ENTER_API(context, false);
+    arena_defer(scratch(context), resume_later, context);
+    context->register_late_ops = NULL;
     const optp_map *known = ops_by_name(scratch(context));
     for (const char *line = schema_ops; *line; line = strchr(line, '\n') + 1)
         register_op(context, known, line);
