@@ -16,3 +16,6 @@ target_link_libraries(outside_programs PRIVATE optpipe::optpipe)
 
 add_library(wrong_plugin MODULE python/wrong_plugin.c)
 target_include_directories(wrong_plugin PRIVATE ../include)
+
+add_library(interrupter MODULE python/interrupter.c)
+target_link_libraries(interrupter PRIVATE ${CMAKE_DL_LIBS})
