@@ -4,6 +4,7 @@ string(REGEX MATCH "[0-9.]+" version "${version}")
 project(optpipe VERSION ${version} LANGUAGES C DESCRIPTION "A graph optimizer for neural networks")
 
 option(OPTPIPE_TESTS "Build the tests, which need cmocka" OFF)
+option(OPTPIPE_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
 option(OPTPIPE_WERROR "Treat the compiler's warnings as errors" OFF)
 include(CMakeDependentOption)
 cmake_dependent_option(OPTPIPE_ANALYSIS "Build draw, partition and inspect --cuts, which need igraph"
@@ -32,6 +33,9 @@ endif()
 if(OPTPIPE_SANITIZE)
   add_compile_options(-fsanitize=${OPTPIPE_SANITIZE} -fno-sanitize-recover=all -g)
   add_link_options(-fsanitize=${OPTPIPE_SANITIZE})
+endif()
+if(OPTPIPE_SANITIZE MATCHES address)
+  add_compile_definitions($<$<C_COMPILER_ID:Clang>:__SANITIZE_ADDRESS__=1>) # as GCC does
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -98,4 +102,14 @@ endif()
 if(OPTPIPE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(OPTPIPE_FUZZ)
+  # Tracing comparisons helps to get past a reader's checks, and would only slow the rest.
+  target_compile_options(optpipe_objects PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+  file(GLOB_RECURSE readers src/formats/*read*.c src/formats/text/parse*.c)
+  set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS -fsanitize-coverage=trace-cmp)
+endif()
+if(OPTPIPE_TESTS OR OPTPIPE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,66 @@
+// A mutator for the targets that read text. Changing a whole word or number keeps the syntax, so
+// far more inputs reach the passes than with changed bytes alone.
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "harness.h"
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+
+static const char numbers[] =
+    "0 0 0 1 1 1 -1 -1 2 2 -2 3 -3 4 5 7 8 11 13 16 17 18 23 65 255 1025 65536 1000000 2147483647 "
+    "-2147483648 4294967296 1099511627776 4611686018427387904 9223372036854775807 "
+    "-9223372036854775807 -9223372036854775808 0.5 1e38 -1e38 1e-45";
+static const char dtypes[] = "float double float16 bfloat16 int8 uint8 int32 int64 uint64 bool "
+                             "string int4 complex64 float8e4m3fn";
+
+static bool is_in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '-' || c == '.';
+}
+
+static optp_text any_word(const char *text, size_t size, unsigned *seed)
+{
+    size_t start = (size_t)rand_r(seed) % size;
+    while (start + 1 < size && !is_in_word(text[start]))
+        start++;
+    size_t end = start + 1;
+    while (start > 0 && is_in_word(text[start - 1]))
+        start--;
+    while (end < size && is_in_word(text[end]))
+        end++;
+    return (optp_text){text + start, end - start};
+}
+
+// A number for a number, a dtype for a dtype, and for a name another one, in the same case.
+static optp_text word_like(optp_text word, const char *text, size_t size, unsigned *seed)
+{
+    unsigned char first = (unsigned char)*word.bytes;
+    if (isdigit(first) || first == '-')
+        return any_word(numbers, strlen(numbers), seed);
+    if (word.size > 3 && memmem(dtypes, sizeof dtypes, word.bytes, word.size))
+        return any_word(dtypes, strlen(dtypes), seed);
+    for (int tries = 0; tries < 16; tries++) {
+        optp_text other = any_word(text, size, seed);
+        if (isupper(first) ? isupper((uint8_t)*other.bytes) : islower((uint8_t)*other.bytes))
+            return other;
+    }
+    return word;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    char copy[64];
+    if (size == 0 || rand_r(&seed) % 3 == 0)
+        return LLVMFuzzerMutate(data, size, max_size);
+    const char *text = (const char *)data;
+    optp_text old = any_word(text, size, &seed), heir = word_like(old, text, size, &seed);
+    size_t start = (size_t)(old.bytes - text), new_size = size - old.size + heir.size;
+    if (heir.size > sizeof copy || new_size > max_size)
+        return LLVMFuzzerMutate(data, size, max_size);
+    memcpy(copy, heir.bytes, heir.size);
+    memmove(data + start + heir.size, data + start + old.size, size - start - old.size);
+    memcpy(data + start, copy, heir.size);
+    return new_size;
+}
