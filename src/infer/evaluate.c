@@ -8,8 +8,12 @@ enum {
     BYTES_PER_NODE = 256,
 };
 
+// Trips and calls, at every depth within one node. What each makes is kept until the node ends.
+enum { MAX_BODY_RUNS = 100000 };
+
 typedef struct frame {
     optp_evaluator *evaluator;
+    int *body_runs;
     optp_map *tensors;       // of the values in regions and bodies, by their address
     const optp_node *caller; // of the function being run, or NULL
     int depth;
@@ -49,6 +53,8 @@ static frame frame_within(optp_call *call)
     frame inner = *call->frame;
     if (++inner.depth > MAX_NESTING)
         optp_give_up(call, "regions and calls nest too deeply");
+    if (++*inner.body_runs > MAX_BODY_RUNS)
+        optp_give_up(call, "it would take more than 100,000 trips or calls");
     if (!inner.tensors)
         inner.tensors = optp_map_create(call_scratch(call));
     return inner;
@@ -194,6 +200,6 @@ static const char *run_node(const frame *in, const optp_node *node, const optp_t
 bool optp_evaluate(optp_evaluator *evaluator, const optp_node *node, const optp_tensor **results)
 {
     ENTER_API(evaluator->arena->context, false);
-    evaluator->failure = run_node(&(frame){evaluator}, node, results);
+    evaluator->failure = run_node(&(frame){evaluator, &(int){0}}, node, results);
     return !evaluator->failure;
 }

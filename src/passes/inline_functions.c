@@ -33,9 +33,10 @@ static double name_size(const optp_value *value)
 
 static double node_size(estimate *e, const optp_node *node, bool expand)
 {
-    enum { FRAME = 24, ATTRIBUTE = 24 };
+    enum { FRAME = 24, ATTRIBUTE = 24, CALL = 4 };
+    // A call counts too, since it takes time to inline even if it leaves nothing.
     if (expand && optp_node_callee(node))
-        return body_size(e, optp_node_callee(node));
+        return CALL + body_size(e, optp_node_callee(node));
     double size =
         FRAME + (double)strlen(optp_node_name(node)) + ATTRIBUTE * optp_node_attribute_count(node);
     for (int i = 0; i < optp_node_operand_count(node); i++)

@@ -95,6 +95,10 @@ static void copy_attribute_with(copier *c, optp_node *to, const optp_attribute *
     copy->name = attribute->name;
     copy->regions = NULL;
     copy->region_count = 0;
+    if (source->region_count && to->region->depth == MAX_REGION_DEPTH) {
+        optp_decline(c->rw, "subgraphs would nest too deeply");
+        return;
+    }
     for (int i = 0; i < source->region_count; i++)
         copy_region(c, source->regions[i], attribute_add_region(to, copy), trim);
 }
