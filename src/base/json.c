@@ -182,19 +182,29 @@ json_place json_parse(optp_arena *arena, optp_status status, const char *text, s
     return root;
 }
 
+// Every item gets a path, so long keys and deep nesting must not make those long.
+static const char *path_below(json_place parent, const char *key, int index)
+{
+    enum { LONGEST_PATH = 400, LONGEST_KEY = 100 };
+    size_t length = strlen(parent.path);
+    const char *cut = length > LONGEST_PATH ? "..." : "",
+               *rest = parent.path + (*cut ? length - LONGEST_PATH : 0);
+    return key ? optp_format(parent.arena, "%s%s.%.*s", cut, rest, LONGEST_KEY, key)
+               : optp_format(parent.arena, "%s%s[%d]", cut, rest, index);
+}
+
 json_place json_member(json_place object, const char *key)
 {
     return (json_place){object.arena, object.status,
                         cJSON_GetObjectItemCaseSensitive(object.json, key),
-                        optp_format(object.arena, "%s.%s", object.path, key)};
+                        path_below(object, key, 0)};
 }
 
 json_place json_child(json_place parent, const cJSON *child, int index)
 {
     json_place place = {parent.arena, parent.status, child, parent.path, index};
     if (child)
-        place.path = child->string ? optp_format(parent.arena, "%s.%s", parent.path, child->string)
-                                   : optp_format(parent.arena, "%s[%d]", parent.path, index);
+        place.path = path_below(parent, child->string, index);
     return place;
 }
 

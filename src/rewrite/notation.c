@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { MAX_NESTING = 32, MAX_LIST = 32 };
+enum { MAX_NESTING = 32, MAX_LIST = 32, MAX_STATEMENTS = 200, MAX_ALTERNATIVES = 200 };
 
 typedef struct {
     optp_context *context;
@@ -244,15 +244,27 @@ static term *parse_atom(parser *p)
     return atom;
 }
 
+// Alternatives of names that are alternatives themselves could double with each statement.
+static void add_alternative(parser *p, term *either, const term *alternative)
+{
+    const term *defined = alternative;
+    while (defined->definition)
+        defined = defined->definition;
+    either->ways += defined->kind == TERM_EITHER ? defined->ways : 1;
+    if (either->ways > MAX_ALTERNATIVES)
+        refuse(p, "too many alternatives");
+    optp_list_add(p->arena, &either->parts, alternative);
+}
+
 static term *parse_term(parser *p)
 {
     term *first = parse_atom(p);
     if (peek(p) != '|')
         return first;
     term *either = new_term(p, TERM_EITHER);
-    optp_list_add(p->arena, &either->parts, first);
+    add_alternative(p, either, first);
     while (accept(p, "|"))
-        optp_list_add(p->arena, &either->parts, parse_atom(p));
+        add_alternative(p, either, parse_atom(p));
     return either;
 }
 
@@ -269,6 +281,8 @@ const program *notation_parse(optp_context *context, const char *text)
     parser p = {context, &context->arena, parsed, parsed->text, 0};
     name_term(&p, TERM_NAME, "root");
     for (const char *label; (label = parse_label(&p)); expect(&p, ";")) {
+        if (parsed->statements.count == MAX_STATEMENTS)
+            refuse(&p, "too many statements");
         term *statement = name_term(&p, TERM_NAME, label);
         statement->definition = parse_term(&p);
         optp_list_add(p.arena, &parsed->statements, statement);

@@ -38,6 +38,7 @@ struct term {
     bool shared;        // &
     bool has_rest;      // ...
     const char *rest;   // ...name
+    int ways;           // of alternatives, with those behind names counted too
     optp_list parts;    // a call's arguments, or the alternatives
 };
 
