@@ -35,6 +35,7 @@ need_build_tools() {
 need_test_tools() {
     need_build_tools libcmocka-dev 'pkg-config --exists cmocka' \
         git 'command -v git' g++ 'command -v c++' file 'command -v file' \
+        locales 'test -e /usr/share/i18n/locales/tr_TR' \
         python3-venv 'python3 -c "import ensurepip"' \
         "$@"
 }

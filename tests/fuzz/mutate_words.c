@@ -33,7 +33,19 @@ static optp_text any_word(const char *text, size_t size, unsigned *seed)
     return (optp_text){text + start, end - start};
 }
 
-// A number for a number, a dtype for a dtype, and for a name another one, in the same case.
+static optp_text any_op(unsigned *seed)
+{
+    static optp_context *context;
+    static int count;
+    if (!context)
+        context = optp_context_create(NULL);
+    while (optp_registered_op(context, count))
+        count++;
+    const char *name = optp_registered_op(context, rand_r(seed) % count);
+    return (optp_text){name, strlen(name)};
+}
+
+// A number for a number, a dtype for a dtype, an op for an op, or another name of the input.
 static optp_text word_like(optp_text word, const char *text, size_t size, unsigned *seed)
 {
     unsigned char first = (unsigned char)*word.bytes;
@@ -41,6 +53,8 @@ static optp_text word_like(optp_text word, const char *text, size_t size, unsign
         return any_word(numbers, strlen(numbers), seed);
     if (word.size > 3 && memmem(dtypes, sizeof dtypes, word.bytes, word.size))
         return any_word(dtypes, strlen(dtypes), seed);
+    if (isupper(first) && rand_r(seed) % 2)
+        return any_op(seed);
     for (int tries = 0; tries < 16; tries++) {
         optp_text other = any_word(text, size, seed);
         if (isupper(first) ? isupper((uint8_t)*other.bytes) : islower((uint8_t)*other.bytes))
