@@ -1,7 +1,7 @@
 // Lowering Attention and RotaryEmbedding.
 #include <math.h>
 
-#include "common.h"
+#include "lower.h"
 
 enum { MAX_HEADS = 1 << 16 };
 
@@ -153,13 +153,9 @@ static void turn_scores_into_weights(optp_rewriter *rw, optp_dtype dtype, bool m
                                 : "weights"));
 }
 
-OPTP_RULE(lower_attention,
-          "Attention(q, k, v, mask?, past_k?, past_v?, valid?, scale=scale?, softcap=cap, ...)", q,
-          k, v, mask, past_k, past_v, valid, scale, cap)
+bool emit_attention(optp_rewriter *rw, attention_operands m)
 {
     optp_dtype dtype = dtype_of(m.q);
-    if (!target_lacks_root(rw))
-        return false;
     optp_value *q = by_head(rw, m.q, "q_num_heads", NULL);
     optp_value *k = by_head(rw, m.k, "kv_num_heads", m.past_k);
     optp_value *v = by_head(rw, m.v, "kv_num_heads", m.past_v);
@@ -188,8 +184,8 @@ OPTP_RULE(lower_attention,
     turn_scores_into_weights(rw, dtype, may_have_no_key);
     show_stage(rw, 3);
     optp_value *y = optp_build(rw, "MatMul(scores, v)");
-    return finish(rw,
-                  optp_rank(m.q) == 3 ? join_last_axes(rw, swap_heads_and_sequence(rw, y), 2) : y);
+    return emit_result(
+        rw, optp_rank(m.q) == 3 ? join_last_axes(rw, swap_heads_and_sequence(rw, y), 2) : y);
 }
 
 #define ROTATE "real = Sub(Mul(a, cos), Mul(b, sin)); imaginary = Add(Mul(a, sin), Mul(b, cos));"
@@ -207,21 +203,19 @@ static optp_value *rotated(optp_rewriter *rw)
     return join_last_axes(rw, pairs, 3);
 }
 
-OPTP_RULE(lower_rotary_embedding, "RotaryEmbedding(x, cos, sin, positions?, ...)", x, positions)
+bool emit_rotary_embedding(optp_rewriter *rw, optp_value *input, bool has_positions)
 {
-    int rank = optp_rank(m.x);
+    int rank = optp_rank(input);
     int64_t turned = optp_node_int(optp_root(rw), "rotary_embedding_dim", 0);
-    if (!target_lacks_root(rw))
-        return false;
     if (rank != 3 && rank != 4)
         return optp_decline(rw, "the rank is not known");
-    optp_value *x = rank == 3 ? split_heads(rw, m.x, "num_heads") : m.x;
+    optp_value *x = rank == 3 ? split_heads(rw, input, "num_heads") : input;
     optp_let(rw, "x", x);
     if (turned)
         optp_let_ints(rw, "turned", 1, &turned);
     else
         let_length(rw, "turned", x, 3);
-    if (m.positions)
+    if (has_positions)
         optp_let(rw, "sin", optp_build(rw, "cos = Gather(cos, positions); Gather(sin, positions)"));
     optp_let_ints(rw, "head_axis", 1, &(int64_t){rank == 3 ? 2 : 1});
     optp_let(rw, "sin",
@@ -232,7 +226,5 @@ OPTP_RULE(lower_rotary_embedding, "RotaryEmbedding(x, cos, sin, positions?, ...)
         let_length(rw, "size", x, 3);
         y = optp_build(rw, "Concat(y, Slice(x, turned, size, [3]), axis=3)");
     }
-    return finish(rw, rank == 3 ? join_last_axes(rw, y, 2) : y);
+    return emit_result(rw, rank == 3 ? join_last_axes(rw, y, 2) : y);
 }
-
-#define ATTENTION_RULES &lower_attention, &lower_rotary_embedding
