@@ -14,6 +14,12 @@ OPTP_API bool optp_can_reshape(const optp_value *x, int rank, const optp_dim *di
 // The dims must hold as many elements as `x` does.
 OPTP_API optp_value *optp_reshape(optp_rewriter *rw, optp_value *x, int rank, const optp_dim *dims);
 
+// Fills in a target with which a Reshape gives `x` these dims on every input; or returns why there
+// is none. `computed` may be NULL. It is the type of a target that does so now, without
+// `allowzero`: the inputs on which that one fails need not work.
+OPTP_API const char *optp_constant_target(const optp_value *x, int rank, const optp_dim *dims,
+                                          const optp_type *computed, int64_t *target);
+
 // Replaces the root with `x` in the root's shape, and commits.
 OPTP_API bool optp_emit_reshaped(optp_rewriter *rw, optp_value *x);
 

@@ -1,5 +1,6 @@
 // Replaces computed shapes with constants: where inference knows the numbers, and where an op has a
 // constant that means "as the input has it". What then feeds nothing else goes with them.
+#include "optpipe/movement.h"
 #include "optpipe/pass.h"
 
 static bool reads_only_constants(const optp_node *node)
@@ -39,37 +40,18 @@ static bool replace_with_list(optp_rewriter *rw, int index, int count, const int
     return optp_commit(rw);
 }
 
-static bool has_wildcard(const optp_value *target, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (optp_dim_is(optp_type_element(optp_value_type(target), i), -1))
-            return true;
-    return false;
-}
-
-// A 0 copies the input's length. One other length may be -1, unless the rest could multiply to 0.
 OPTP_RULE(constant_reshape_target, "Reshape(x, target, ...)", root, x, target)
 {
-    int rank = optp_rank(m.root), wildcards = 0;
+    int rank = optp_rank(m.root);
     if (optp_value_constant(m.target) || rank == OPTP_UNRANKED)
         return optp_decline(rw, "the target is constant, or of unknown length");
-    bool allows_zero = optp_node_int(optp_root(rw), "allowzero", 0), may_be_empty = false;
-    bool fails_if_empty = !allows_zero && has_wildcard(m.target, rank);
+    bool allows_zero = optp_node_int(optp_root(rw), "allowzero", 0);
     int64_t target[OPTP_MAX_RANK];
-    for (int i = 0; i < rank; i++) {
-        optp_dim length = optp_length(m.root, i);
-        optp_dim asked = optp_type_element(optp_value_type(m.target), i);
-        bool copies =
-            optp_dim_equal(length, optp_length(m.x, i)) || (!allows_zero && optp_dim_is(asked, 0));
-        target[i] = !length.expr && length.offset > 0 ? length.offset : copies ? 0 : -1;
-        wildcards += target[i] == -1;
-        may_be_empty |= target[i] == 0 && !optp_dim_is_positive(length) &&
-                        (!fails_if_empty || optp_dim_is(asked, -1));
-    }
-    if (wildcards > 1)
-        return optp_decline(rw, "several lengths are neither constant nor the input's");
-    if (wildcards && may_be_empty)
-        return optp_decline(rw, "a -1 would fail on an empty input");
+    const char *obstacle =
+        optp_constant_target(m.x, rank, optp_value_type(m.root)->dims,
+                             allows_zero ? NULL : optp_value_type(m.target), target);
+    if (obstacle)
+        return optp_decline(rw, obstacle);
     if (!allows_zero)
         return replace_with_list(rw, 1, rank, target);
     optp_let_ints(rw, "target", rank, target);

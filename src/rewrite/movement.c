@@ -39,20 +39,38 @@ static bool list_unit_axes(reshaping *how, int rank, const optp_dim *longer, int
     return matched == short_rank;
 }
 
+static bool has_wildcard(const optp_type *target, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (optp_dim_is(optp_type_element(target, i), -1))
+            return true;
+    return false;
+}
+
 // A 0 copies the input's length. One other length may be -1, unless the rest could multiply to 0.
-static bool list_target(reshaping *how, const optp_value *x, int rank, const optp_dim *dims)
+const char *optp_constant_target(const optp_value *x, int rank, const optp_dim *dims,
+                                 const optp_type *computed, int64_t *target)
 {
     int wildcards = 0;
-    bool may_be_empty = false;
+    bool may_be_empty = false, fails_if_empty = computed && has_wildcard(computed, rank);
     for (int i = 0; i < rank; i++) {
+        optp_dim asked = computed ? optp_type_element(computed, i) : optp_dim_unknown();
         bool is_fixed = optp_dim_is_constant(dims[i]) && dims[i].offset > 0;
-        bool is_copied = !is_fixed && optp_dim_equal(dims[i], optp_length(x, i));
-        how->numbers[i] = is_fixed ? dims[i].offset : is_copied ? 0 : -1;
-        wildcards += how->numbers[i] == -1;
-        may_be_empty |= is_copied && !optp_dim_is_positive(dims[i]);
+        bool is_copied = optp_dim_equal(dims[i], optp_length(x, i)) || optp_dim_is(asked, 0);
+        target[i] = is_fixed ? dims[i].offset : is_copied ? 0 : -1;
+        wildcards += target[i] == -1;
+        may_be_empty |= target[i] == 0 && !optp_dim_is_positive(dims[i]) &&
+                        (!fails_if_empty || optp_dim_is(asked, -1));
     }
+    if (wildcards > 1)
+        return "several lengths are neither constant nor the input's";
+    return wildcards && may_be_empty ? "a -1 would fail on an empty input" : NULL;
+}
+
+static bool list_target(reshaping *how, const optp_value *x, int rank, const optp_dim *dims)
+{
     how->count = rank;
-    return wildcards == 0 || (wildcards == 1 && !may_be_empty);
+    return !optp_constant_target(x, rank, dims, NULL, how->numbers);
 }
 
 static bool list_flatten_axis(reshaping *how, const optp_value *x, const optp_dim dims[2])
