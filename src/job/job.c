@@ -4,6 +4,7 @@
 #include "base/context.h"
 #include "base/text.h"
 #include "check/run.h"
+#include "graph/graph.h"
 
 static optp_external_data external_data_mode(const optp_job *job)
 {
@@ -80,7 +81,8 @@ static void free_parts(void *owner)
     optp_target_free(job->target);
 }
 
-optp_job *job_create(optp_context *context, const char *const *options)
+// One that only checks needs no pipeline.
+static optp_job *job_without_pipeline(optp_context *context, const char *const *options)
 {
     optp_arena *arena = optp_arena_create(scratch(context));
     optp_job *job = OPTP_NEW(arena, optp_job, 1);
@@ -93,6 +95,12 @@ optp_job *job_create(optp_context *context, const char *const *options)
     if (job->options.assume_opset)
         optp_assume_opset(context,
                           option_number(context, "assume-opset", job->options.assume_opset));
+    return job;
+}
+
+optp_job *job_create(optp_context *context, const char *const *options)
+{
+    optp_job *job = job_without_pipeline(context, options);
     make_pipeline(job);
     return job;
 }
@@ -204,14 +212,19 @@ bool optp_optimize_file(optp_context *context, const char *in, const char *out,
     return optp_job_save(job, job->own_model, out);
 }
 
+static optp_model *load_for_this_call(optp_context *context, const char *path)
+{
+    optp_model *model = optp_model_load(context, path, NULL);
+    arena_move(model->arena, scratch(context));
+    return model;
+}
+
 bool optp_check_files(optp_context *context, const char *a, const char *b,
                       const char *const *options)
 {
     ENTER_API(context, false);
-    optp_job *first = job_create(context, options),
-             *second = job_create(context, (const char *[]){"passes=", NULL});
-    first->own_model = optp_model_load(context, a, NULL);
-    second->own_model = optp_model_load(context, b, NULL);
-    job_record_baseline(first, first->own_model, second->own_model);
-    return job_compare(first, second->own_model);
+    optp_job *job = job_without_pipeline(context, options);
+    optp_model *first = load_for_this_call(context, a), *second = load_for_this_call(context, b);
+    job_record_baseline(job, first, second);
+    return job_compare(job, second);
 }
