@@ -5,27 +5,15 @@
 #ifndef OPTPIPE_ANALYSIS_H
 #define OPTPIPE_ANALYSIS_H
 
-#include "optpipe/graph.h"
+#include "optpipe/parts.h"
 #include "optpipe/target.h"
 
 // The inner values that every path from an input to an output crosses, in order.
 OPTP_API const optp_list *optp_cut_points(optp_model *model);
 
-// Nodes of the main graph that run together. Constant nodes are in no list: each part gets a copy
-// of the constants that it reads.
-typedef struct {
-    bool is_supported;
-    optp_list nodes;
-    optp_list inputs, outputs; // names
-} optp_part;
-
 // A list of optp_part in an order that they can run in, with as few supported parts as there can
 // be. Nodes that no output needs are left out.
 OPTP_API const optp_list *optp_partition(optp_model *model, const optp_target *target);
-
-// Writes one part of the model in the file `in` as a model of its own.
-OPTP_API bool optp_save_part(optp_context *context, const char *in, const optp_part *part,
-                             const char *out);
 
 typedef struct {
     const char *format; // "svg", "dot" or "graphml"; NULL is "svg"

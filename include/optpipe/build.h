@@ -17,6 +17,10 @@ OPTP_API bool optp_model_import(optp_model *model, const char *domain, int versi
 // The symbolic dim with this name.
 OPTP_API optp_dim optp_model_dim(optp_model *model, const char *name);
 
+// What a file can say of an inferred dim. An expression becomes a name, such as "seq + 1", or else
+// unknown, if that name would be long or a length in it has none.
+OPTP_API optp_dim optp_declarable_dim(optp_model *model, optp_dim dim);
+
 // A tensor of another arena is copied; borrowed elements stay borrowed.
 OPTP_API optp_value *optp_add_weight(optp_model *model, const char *name,
                                      const optp_tensor *tensor);

@@ -13,6 +13,7 @@
 #include "optpipe/io.h"
 #include "optpipe/job.h"
 #include "optpipe/opset.h"
+#include "optpipe/parts.h"
 #include "optpipe/pipeline.h"
 
 #endif

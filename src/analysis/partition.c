@@ -223,12 +223,3 @@ const optp_list *optp_partition(optp_model *model, const optp_target *target)
     return optp_attempt(target ? optp_model_context(model) : NULL, partition,
                         &(partitioner){model, target});
 }
-
-bool optp_save_part(optp_context *context, const char *in, const optp_part *part, const char *out)
-{
-    optp_model *model = optp_model_load(context, in, NULL);
-    bool saved = model && optp_model_cut(model, &part->inputs, &part->outputs) &&
-                 optp_model_save(model, out, NULL);
-    optp_model_free(model);
-    return saved;
-}

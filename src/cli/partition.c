@@ -8,6 +8,7 @@
 typedef struct {
     optp_context *context;
     const char *in, *folder; // the folder is NULL to write nothing
+    optp_model *model;
     const optp_list *parts;
 } plan;
 
@@ -77,11 +78,11 @@ static void write_parts(const plan *p, const char *text)
         refuse(p->context, OPTP_IO_ERROR, "%s: %s", p->folder, strerror(errno));
     const char *plan_path = path_of(p, "plan.json");
     remove(plan_path);
-    for (int i = 0; i < p->parts->count; i++) {
-        ANALYSIS(p->context, optp_save_part)
-        (p->context, p->in, p->parts->items[i], path_of(p, file_of(p, i)));
-        stop_on_error(p->context);
-    }
+    optp_list paths = {0};
+    for (int i = 0; i < p->parts->count; i++)
+        optp_list_add(optp_context_arena(p->context), &paths, path_of(p, file_of(p, i)));
+    optp_model_save_parts(p->model, p->parts, &paths);
+    stop_on_error(p->context);
     write_file(p->context, plan_path, text, strlen(text));
 }
 
@@ -113,7 +114,8 @@ static void partition(optp_context *context, int argc, char **argv)
         refuse(context, OPTP_BAD_CONFIG, "partition needs --target NAME|FILE");
     plan p = {context, files.items[0], files.count > 1 ? files.items[1] : NULL};
     const optp_target *target = optp_target_load(context, target_name);
-    p.parts = ANALYSIS(context, optp_partition)(optp_model_load(context, p.in, NULL), target);
+    p.model = optp_model_load(context, p.in, NULL);
+    p.parts = ANALYSIS(context, optp_partition)(p.model, target);
     stop_on_error(context);
     const char *text = plan_text(&p, optp_target_name(target));
     if (p.folder)

@@ -3,7 +3,19 @@
 
 #include "base/text.h"
 
-// What a file can say of an inferred type: an expression becomes a name, or else a blank.
+optp_dim optp_declarable_dim(optp_model *model, optp_dim dim)
+{
+    enum { LONGEST_NAME = 64 };
+    if (!dim.expr || optp_dim_name(dim))
+        return dim;
+    optp_arena *arena = optp_arena_create(model->arena);
+    const char *text = optp_dim_text(arena, dim);
+    bool fits = !strchr(text, '?') && strlen(text) <= LONGEST_NAME;
+    optp_dim declarable = fits ? optp_model_dim(model, text) : optp_dim_unknown();
+    optp_arena_free(arena);
+    return declarable;
+}
+
 static const optp_type *declarable(optp_model *model, const optp_type *type)
 {
     optp_type *declared =
@@ -11,15 +23,12 @@ static const optp_type *declarable(optp_model *model, const optp_type *type)
                          type->kind == OPTP_TYPE_TENSOR ? type->rank : OPTP_UNRANKED, type->dims);
     declared->kind = type->kind;
     declared->item = type->item ? declarable(model, type->item) : NULL;
-    for (optp_dim *dim = (optp_dim *)declared->dims; dim < declared->dims + declared->rank; dim++) {
-        const char *text = optp_dim_text(scratch(model->context), *dim);
-        if (dim->expr && !optp_dim_name(*dim))
-            *dim = strchr(text, '?') ? optp_dim_unknown() : optp_model_dim(model, text);
-    }
+    for (int i = 0; i < declared->rank; i++)
+        ((optp_dim *)declared->dims)[i] = optp_declarable_dim(model, declared->dims[i]);
     return declared;
 }
 
-static value_label label_at_cut(optp_model *model, const optp_value *value)
+value_label label_at_cut(optp_model *model, const optp_value *value)
 {
     value_label label = value->label;
     const optp_type *type = optp_value_type(value);

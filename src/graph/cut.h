@@ -9,4 +9,7 @@
 // been inferred, and must be inferred afresh afterwards.
 void model_cut(optp_model *model, const optp_list *inputs, const optp_list *outputs);
 
+// The value's label as an input or an output, with its inferred type. Fails if that is not known.
+value_label label_at_cut(optp_model *model, const optp_value *value);
+
 #endif

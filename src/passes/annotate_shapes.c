@@ -7,8 +7,6 @@
 #include "optpipe/pass.h"
 
 enum {
-    MAX_NAME_LENGTH = 64,
-
     // Estimates of a declaration's size in a file. A value may get its name only when it is saved.
     BYTES_OF_VALUE_NAME = 32,
     BYTES_OF_DECLARATION = 14,
@@ -22,18 +20,14 @@ typedef struct {
     int stale_outputs;
 } annotator;
 
-// An expression is written as its text, unless it involves a length that has no name.
 static optp_dim written_dim(annotator *a, optp_dim dim)
 {
-    if (!dim.expr || optp_dim_name(dim))
+    if (!dim.expr)
         return dim;
     void **slot = optp_map_slot(a->names, &dim, sizeof dim);
     if (!*slot) {
-        optp_arena *arena = optp_pass_arena(a->rw);
-        const char *text = optp_dim_text(arena, dim);
-        bool fits = !strchr(text, '?') && strlen(text) <= MAX_NAME_LENGTH;
-        optp_dim *written = *slot = OPTP_NEW(arena, optp_dim, 1);
-        *written = fits ? optp_model_dim(a->model, text) : optp_dim_unknown();
+        *slot = OPTP_NEW(optp_pass_arena(a->rw), optp_dim, 1);
+        *(optp_dim *)*slot = optp_declarable_dim(a->model, dim);
     }
     return *(const optp_dim *)*slot;
 }

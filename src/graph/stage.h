@@ -1,0 +1,31 @@
+// Showing a model one part at a time, at a cost that does not grow with the rest of it.
+#ifndef GRAPH_STAGE_H
+#define GRAPH_STAGE_H
+
+#include "graph/graph.h"
+
+// What stays for every part: the functions and the further graphs.
+typedef struct {
+    optp_model *model;
+    int node_id_limit, value_id_limit;
+    optp_value *last_weight;
+} stage;
+
+// An input or an output of a part.
+typedef struct {
+    optp_value *value;
+    value_label label;
+} stage_port;
+
+// Empties the main graph.
+stage stage_create(optp_model *model);
+
+// Makes the main graph hold just these of its former nodes, and the constants that they read. The
+// ports are lists of stage_port. A node cannot be shown once its result has been an input.
+void stage_show(const stage *self, const optp_list *nodes, const optp_list *inputs,
+                const optp_list *outputs);
+
+// Gives an absent value an id of its own, until the next part is shown.
+void stage_number(optp_value *value);
+
+#endif
