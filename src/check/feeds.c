@@ -2,6 +2,7 @@
 #include "check/feeds.h"
 
 #include "base/text.h"
+#include "check/run.h"
 #include "graph/dim.h"
 
 // The length of a leading dim, and those that the other dims take in turn. Lengths that differ show
@@ -91,9 +92,8 @@ int64_t choose_length(optp_model *model, optp_dim dim, int64_t length)
 }
 
 static const optp_tensor *make_feed(optp_arena *arena, const optp_value *input, int plan, int *turn,
-                                    uint64_t *seed)
+                                    uint64_t *seed, double *room)
 {
-    enum { MOST_ELEMENTS = 1 << 30 };
     const optp_type *type = input->type;
     if (type->kind != OPTP_TYPE_TENSOR || type->rank < 0 || !optp_dtype_bits(type->dtype))
         fail(arena->context, OPTP_BAD_MODEL,
@@ -109,7 +109,8 @@ static const optp_tensor *make_feed(optp_arena *arena, const optp_value *input, 
         *turn += axis && is_open;
         count *= (double)dims[axis];
     }
-    if (count > MOST_ELEMENTS)
+    *room -= count * optp_dtype_bits(type->dtype) / 8;
+    if (!(*room >= 0))
         fail(arena->context, OPTP_BAD_MODEL,
              "could not check: the input '%s' is too large to make up", input->label.name);
     return random_tensor(arena, type->dtype, type->rank, dims, seed);
@@ -157,9 +158,10 @@ const optp_tensor **make_feeds(optp_model *model, optp_arena *arena, const optp_
     for (int i = 0; i < graph->input_count; i++)
         fix_narrower_dims(graph->inputs[i], narrower);
     int turn = 0;
+    double room = memory_for_running() / 8; // the inputs of several trials are kept
     uint64_t seed = (uint64_t)size_plan << 40;
     for (int i = 0; i < graph->input_count; i++)
         if (!feeds[i] && !graph->inputs[i]->tensor)
-            feeds[i] = make_feed(arena, graph->inputs[i], size_plan, &turn, &seed);
+            feeds[i] = make_feed(arena, graph->inputs[i], size_plan, &turn, &seed, &room);
     return feeds;
 }

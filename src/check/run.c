@@ -1,12 +1,17 @@
 // The interpreter: each node in turn, with each result freed after its last read.
 #include "check/run.h"
 
+#include <math.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "optpipe/infer.h"
 
 // The results of one node.
 typedef struct storage {
     optp_arena *arena;
-    int holders;        // reads to come, and results that are views of these
+    int holders; // reads to come, and results that are views of these
+    double bytes;
     optp_list borrowed; // the storage that these may be views of
 } storage;
 
@@ -14,8 +19,17 @@ typedef struct {
     optp_arena *arena;
     const optp_tensor **tensors; // by value
     storage *storages;           // by node
+    double room;                 // the bytes that results may still take
     optp_list unheld;
 } interpreter;
+
+double memory_for_running(void)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    return fmin(physical, (double)limit.rlim_cur) / 2;
+}
 
 static const optp_tensor *tensor_of(void *user, const optp_value *value)
 {
@@ -36,6 +50,7 @@ static void let_go(interpreter *run, storage *held)
         if (!held || --held->holders)
             continue;
         optp_arena_free(held->arena);
+        run->room += held->bytes;
         for (int i = 0; i < held->borrowed.count; i++)
             optp_list_add(run->arena, &run->unheld, held->borrowed.items[i]);
     }
@@ -51,8 +66,8 @@ static bool stands_alone(const optp_tensor *tensor, const optp_arena *arena)
 // Returns why it failed, or NULL.
 static const char *run_node(interpreter *run, const optp_node *node)
 {
-    // Enough for any real model's largest node, and an end to a Loop that has none.
-    static const optp_budget for_one_node = {.steps = 1e12, .bytes = 16e9};
+    // Enough for any real model's largest node.
+    const optp_budget for_one_node = {.steps = 1e12, .bytes = run->room};
     storage *own = &run->storages[node->id];
     *own = (storage){optp_arena_create(run->arena), 1};
     const optp_tensor **results = OPTP_NEW(own->arena, const optp_tensor *, node->result_count);
@@ -60,6 +75,8 @@ static const char *run_node(interpreter *run, const optp_node *node)
     if (!optp_evaluate(&evaluator, node, results))
         return evaluator.failure;
 
+    own->bytes = run->room - evaluator.budget.bytes;
+    run->room -= own->bytes;
     bool has_views = false;
     for (int i = 0; i < node->result_count; i++) {
         if (node->results[i]) {
@@ -106,7 +123,7 @@ const char *model_try_run(optp_model *model, optp_arena *arena, const optp_tenso
 {
     optp_arena *own = optp_arena_create(scratch(model->context));
     interpreter run = {own, OPTP_NEW(own, const optp_tensor *, model->value_id_limit),
-                       OPTP_NEW(own, storage, model->node_id_limit)};
+                       OPTP_NEW(own, storage, model->node_id_limit), memory_for_running()};
     const optp_region *graph = optp_model_graph(model);
     const char *failure = NULL;
     for (int i = 0; i < graph->input_count; i++)
