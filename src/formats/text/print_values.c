@@ -2,12 +2,12 @@
 #include "formats/text/printer.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "formats/digits.h"
 
 void print_plain(printer *p, const char *text)
 {
@@ -85,11 +85,28 @@ void print_name(printer *p, optp_text name)
 
 // Numbers
 
+static void print_integer(printer *p, uint64_t bits, bool is_signed)
+{
+    char digits[NUMBER_TEXT_SIZE];
+    spell_integer(digits, bits, is_signed);
+    print_plain(p, digits);
+}
+
 void print_int(printer *p, int64_t number)
 {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, number);
-    print_plain(p, digits);
+    print_integer(p, (uint64_t)number, true);
+}
+
+static void spell_any_float(char digits[NUMBER_TEXT_SIZE], double number, bool single)
+{
+    // %g drops trailing zeros, so for a normal number no smaller precision can be shorter.
+    int precision = single ? FLT_DIG : DBL_DIG;
+    if (fabs(number) < (single ? FLT_MIN : DBL_MIN))
+        precision = 1;
+    do {
+        snprintf(digits, NUMBER_TEXT_SIZE, "%.*g", precision, number);
+    } while (precision++ < DBL_DECIMAL_DIG &&
+             (single ? strtof(digits, NULL) : strtod(digits, NULL)) != number);
 }
 
 void print_float(printer *p, uint64_t bits, wire_type width, bool marked)
@@ -101,15 +118,9 @@ void print_float(printer *p, uint64_t bits, wire_type width, bool marked)
     memcpy(&number, &bits, sizeof number);
     number = single ? narrow : number;
 
-    // %g drops trailing zeros, so for a normal number no smaller precision can be shorter.
-    int precision = single ? FLT_DIG : DBL_DIG;
-    if (fabs(number) < (single ? FLT_MIN : DBL_MIN))
-        precision = 1;
-    char digits[32];
-    do {
-        snprintf(digits, sizeof digits, "%.*g", precision, number);
-    } while (precision++ < DBL_DECIMAL_DIG &&
-             (single ? strtof(digits, NULL) : strtod(digits, NULL)) != number);
+    char digits[NUMBER_TEXT_SIZE];
+    if (!single || !spell_usual_float(digits, narrow))
+        spell_any_float(digits, number, single);
     print_plain(p, digits);
     if (marked && isfinite(number) && !strpbrk(digits, ".e"))
         print_plain(p, ".0");
@@ -199,6 +210,8 @@ void print_type(printer *p, optp_text bytes)
 
 // Tensors
 
+enum { LARGE_TENSOR = 64 << 10 };
+
 // Returns the number of elements.
 static uint64_t print_dims(printer *p, const wire_message *tensor, int field)
 {
@@ -215,15 +228,12 @@ static uint64_t print_dims(printer *p, const wire_message *tensor, int field)
 
 static void print_entry(printer *p, typed_field storage, uint64_t entry)
 {
-    if (storage.type != WIRE_VARINT) {
+    if (storage.type != WIRE_VARINT)
         print_float(p, entry, storage.type, false);
-    } else if (storage.field == TENSOR_UINT64_DATA) {
-        char digits[24];
-        snprintf(digits, sizeof digits, "%" PRIu64, entry);
-        print_plain(p, digits);
-    } else {
-        print_int(p, storage.field == TENSOR_INT32_DATA ? (int32_t)entry : (int64_t)entry);
-    }
+    else if (storage.field == TENSOR_INT32_DATA)
+        print_int(p, (int32_t)entry);
+    else
+        print_integer(p, entry, storage.field != TENSOR_UINT64_DATA);
 }
 
 static void print_typed_entries(printer *p, const wire_message *tensor, typed_field storage)
@@ -261,13 +271,25 @@ static void print_raw_entries(printer *p, optp_text raw, optp_dtype dtype, uint6
     }
 }
 
+// A rope that grows by doubling would take up to three times the text's size.
+static void print_raw_entries_apart(printer *p, optp_text raw, optp_dtype dtype, uint64_t count)
+{
+    printer apart = *p;
+    apart.out = &(rope){.arena = optp_arena_create(p->out->arena)};
+    print_raw_entries(&apart, raw, dtype, count);
+    optp_text fitted = rope_flatten(p->out->arena, apart.out);
+    optp_arena_free(apart.out->arena);
+    rope_borrow(p->out, fitted.bytes, fitted.size, NULL);
+}
+
 static void print_elements(printer *p, const wire_message *tensor, uint64_t count)
 {
     optp_dtype dtype = (optp_dtype)wire_int(tensor, TENSOR_DATA_TYPE);
     typed_field storage = typed_field_of(dtype);
     optp_text raw = wire_bytes(tensor, TENSOR_RAW_DATA);
     if (storage.field && raw.size && dtype != OPTP_STRING) {
-        print_raw_entries(p, raw, dtype, count);
+        (raw.size < LARGE_TENSOR ? print_raw_entries : print_raw_entries_apart)(p, raw, dtype,
+                                                                                count);
     } else if (storage.field && wire_count(tensor, storage.field)) {
         print_typed_entries(p, tensor, storage);
     } else if (count) {
