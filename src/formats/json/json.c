@@ -46,6 +46,7 @@ static void read_json(optp_model *model, const file_view *file)
 {
     optp_arena *work = enter_c_locale(model->context);
     json_place root = json_parse(work, OPTP_BAD_MODEL, file->bytes, file->size);
+    file_release(file, file->bytes, file->size);
     json_require_object(root, NULL);
     check_version(root);
     const dialect *chosen = dialect_of(root);
@@ -66,8 +67,8 @@ static void write_json(optp_model *model, destination *to)
     put_number(&w, root, "format_version", OPTP_INT32, FORMAT_VERSION);
     put_name(&w, root, "dialect", chosen->format.dialect);
     chosen->write(&w, model, root);
-    const char *text = json_print(w.arena, root);
-    rope_add(&to->contents, text, strlen(text));
+    const char *text = json_print(to->contents.arena, root);
+    rope_borrow(&to->contents, text, strlen(text), NULL);
     rope_add(&to->contents, "\n", 1);
     optp_arena_free(w.arena);
 }

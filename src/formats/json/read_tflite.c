@@ -27,15 +27,17 @@ static void check_keys(json_place at, int layout)
         {TABLE_OPERATOR, "custom_code"},   {TABLE_OPERATOR, "outside"},
         {TABLE_BUFFER, "outside"},         {TABLE_TENSOR, "values"},
     };
+    optp_arena *arena = optp_arena_create(at.arena);
     optp_list keys = {0};
     for (int i = 0; i < schema_layouts[layout].slot_count; i++)
         if (slot_at(layout, i)->form != FLAT_UNUSED)
-            optp_list_add(at.arena, &keys, slot_at(layout, i)->name);
+            optp_list_add(arena, &keys, slot_at(layout, i)->name);
     for (int i = 0; i < OPTP_COUNT(added); i++)
         if (added[i].layout == layout)
-            optp_list_add(at.arena, &keys, added[i].key);
-    optp_list_add(at.arena, &keys, NULL);
+            optp_list_add(arena, &keys, added[i].key);
+    optp_list_add(arena, &keys, NULL);
     json_require_object(at, (const char *const *)keys.items);
+    optp_arena_free(arena);
 }
 
 static int64_t get_scalar(json_place at, int layout, int index)
@@ -43,14 +45,15 @@ static int64_t get_scalar(json_place at, int layout, int index)
     int count = named_value_count(layout, index);
     if (!count || !cJSON_IsString(at.json))
         return (int64_t)get_number(at, slot_at(layout, index)->dtype);
-    optp_list names = {0};
     for (int value = 0; value < count; value++) {
         const char *name = value_name(layout, index, value);
         if (name && same(name, at.json->valuestring))
             return value;
-        if (name)
-            optp_list_add(at.arena, &names, name);
     }
+    optp_list names = {0};
+    for (int value = 0; value < count; value++)
+        if (value_name(layout, index, value))
+            optp_list_add(at.arena, &names, value_name(layout, index, value));
     return get_choice(at, &names, at.json->string);
 }
 

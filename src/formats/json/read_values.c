@@ -67,15 +67,21 @@ uint64_t get_number(json_place at, optp_dtype dtype)
     return bits;
 }
 
-static int sextet_of(char c)
+// `length` is a multiple of 4, or what padding leaves of one.
+static optp_text decode_base64(optp_arena *arena, const uint8_t *text, size_t length)
 {
-    if (c >= 'A' && c <= 'Z')
-        return c - 'A';
-    if (c >= 'a' && c <= 'z')
-        return c - 'a' + 26;
-    if (c >= '0' && c <= '9')
-        return c - '0' + 52;
-    return c == '+' ? 62 : c == '/' ? 63 : -1;
+    uint8_t sextets[256] = {0};
+    for (uint8_t i = 0; i < 64; i++)
+        sextets[(uint8_t)base64_alphabet[i]] = i;
+    char *bytes = optp_allocate(arena, length / 4 * 3 + 3, 1), *next = bytes;
+    for (const uint8_t *four = text; four < text + length; four += 4) {
+        int bits = sextets[four[0]] << 18 | sextets[four[1]] << 12 | sextets[four[2]] << 6 |
+                   sextets[four[3]];
+        *next++ = (char)(bits >> 16);
+        *next++ = (char)(bits >> 8);
+        *next++ = (char)bits;
+    }
+    return (optp_text){bytes, length * 3 / 4};
 }
 
 static optp_text get_base64(json_place object)
@@ -83,17 +89,11 @@ static optp_text get_base64(json_place object)
     json_require_object(object, (const char *const[]){"base64", NULL});
     json_place at = json_member(object, "base64");
     const char *text = json_string(at);
-    size_t length = strlen(text), size = 0, i = 0;
-    char *bytes = optp_allocate(at.arena, length / 4 * 3 + 3, 1);
-    uint32_t bits = 0;
-    for (int sextet; (sextet = sextet_of(text[i])) >= 0; i++) {
-        bits = bits << 6 | (uint32_t)sextet;
-        if (i % 4)
-            bytes[size++] = (char)(bits >> (6 - 2 * (i % 4)));
-    }
-    if (length % 4 || (text[i] && !same(text + i, "=") && !same(text + i, "==")))
-        json_fail(at, "this is not base64, from character %zu on", i + 1);
-    return (optp_text){bytes, size};
+    size_t length = strspn(text, base64_alphabet);
+    const char *padding = text + length;
+    if ((length + strlen(padding)) % 4 || (*padding && !same(padding, "=") && !same(padding, "==")))
+        json_fail(at, "this is not base64, from character %zu on", length + 1);
+    return decode_base64(at.arena, (const uint8_t *)text, length);
 }
 
 optp_text get_string(json_place at)
@@ -135,9 +135,11 @@ static optp_text get_nested_elements(json_place at, optp_dtype dtype, const cJSO
     if (!has_number_spelling(dtype))
         json_fail(at, dtype ? "elements of this dtype are written as {\"base64\": ...}"
                             : "these values need a dtype");
-    rope elements = {.arena = at.arena};
+    rope elements = {.arena = optp_arena_create(at.arena)};
     add_elements(&elements, at, dtype, dim);
-    return (optp_text){elements.own ? elements.own : "", elements.own_size};
+    optp_text fitted = rope_flatten(at.arena, &elements);
+    optp_arena_free(elements.arena);
+    return fitted;
 }
 
 optp_text get_elements(json_place at, optp_dtype dtype)

@@ -5,6 +5,8 @@
 
 #include "graph/dtype.h"
 
+const char base64_alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 uint64_t element_at(optp_dtype dtype, const char *elements, size_t index)
 {
     size_t width = (size_t)optp_dtype_bits(dtype) / 8, spare = 64 - 8 * width;

@@ -14,6 +14,8 @@ static inline bool has_number_spelling(optp_dtype dtype)
            dtype != OPTP_COMPLEX128;
 }
 
+extern const char base64_alphabet[65];
+
 // Element `index` of little-endian elements.
 uint64_t element_at(optp_dtype dtype, const char *elements, size_t index);
 

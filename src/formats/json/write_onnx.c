@@ -130,7 +130,7 @@ static void put_message(json_writer *w, cJSON *parent, const char *name, optp_te
 static void put_numbers(json_writer *w, cJSON *object, const wire_message *message,
                         const onnx_key *key)
 {
-    rope elements = {.arena = w->arena};
+    rope elements = {.arena = optp_arena_create(w->arena)};
     wire_cursor cursor = wire_items(message, key->number);
     for (uint64_t bits; wire_next_number(&cursor, wire_type_of(key), &bits);)
         rope_add(&elements, &bits, (size_t)optp_dtype_bits(key->dtype) / 8);
@@ -139,6 +139,7 @@ static void put_numbers(json_writer *w, cJSON *object, const wire_message *messa
     else
         put_elements(w, object, key->name, key->dtype,
                      (optp_text){elements.own, elements.own_size});
+    optp_arena_free(elements.arena);
 }
 
 static void put_dtype(json_writer *w, cJSON *object, const char *name, int64_t dtype)
@@ -237,7 +238,8 @@ static void fill_object(json_writer *w, cJSON *object, optp_text bytes, spelling
 
 void onnx_to_json(json_writer *w, optp_model *model, cJSON *root)
 {
-    destination encoded = {.contents.arena = w->arena};
+    destination encoded = {.contents.arena = optp_arena_create(w->arena)};
     onnx_write(model, &encoded);
-    fill_object(w, root, rope_flatten(w->arena, &encoded.contents), AS_MODEL, 0);
+    fill_object(w, root, rope_flatten(encoded.contents.arena, &encoded.contents), AS_MODEL, 0);
+    optp_arena_free(encoded.contents.arena);
 }

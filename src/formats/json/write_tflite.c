@@ -104,13 +104,15 @@ void tflite_to_json(json_writer *w, optp_model *model, cJSON *root)
         put_base64(w, root, "file", model->extras);
         return;
     }
-    destination encoded = {.contents.arena = w->arena};
+    optp_arena *binary = optp_arena_create(w->arena);
+    destination encoded = {.contents.arena = binary};
     tflite_write(model, &encoded);
-    table_writer t = {w, rope_flatten(w->arena, &encoded.contents)};
-    const flat_table *tables = flat_decode(w->arena, t.file, TABLE_MODEL, NULL);
+    table_writer t = {w, rope_flatten(binary, &encoded.contents)};
+    const flat_table *tables = flat_decode(binary, t.file, TABLE_MODEL, NULL);
     t.codes = tables->at[MODEL_OPERATOR_CODES];
     t.code_indices = index_operator_codes(w->arena, t.codes);
     fill_object(&t, root, tables);
+    optp_arena_free(binary);
 
     const flat_table *extras = extras_table(w->arena, model->extras, TABLE_MODEL_EXTRAS);
     if (extras->at[MODEL_EXTRAS_ARCHIVE].count)

@@ -6,9 +6,10 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "formats/digits.h"
 #include "formats/json/values.h"
 
-enum { LONGEST_LIST = 256, NUMBER_SIZE = 32 };
+enum { LONGEST_LIST = 256 };
 
 cJSON *put_item(json_writer *w, cJSON *parent, const char *key, cJSON *item)
 {
@@ -25,23 +26,23 @@ void put_name(json_writer *w, cJSON *parent, const char *key, const char *name)
 
 // Both return whether the spelling is a JSON number; if not, it goes in quotes.
 
-static bool spell_integer(char text[NUMBER_SIZE], optp_dtype dtype, uint64_t bits)
+static bool spell_whole(char text[NUMBER_TEXT_SIZE], optp_dtype dtype, uint64_t bits)
 {
-    bool is_negative = optp_dtype_is_signed(dtype) && (int64_t)bits < 0;
-    uint64_t size = is_negative ? -bits : bits;
-    snprintf(text, NUMBER_SIZE, "%s%" PRIu64, is_negative ? "-" : "", size);
-    return size < (uint64_t)1 << 53;
+    spell_integer(text, bits, optp_dtype_is_signed(dtype));
+    return (*text == '-' ? -bits : bits) < (uint64_t)1 << 53;
 }
 
-static bool spell_float(char text[NUMBER_SIZE], optp_dtype dtype, uint64_t bits)
+static bool spell_float(char text[NUMBER_TEXT_SIZE], optp_dtype dtype, uint64_t bits)
 {
     double number = float_of_bits(dtype, bits);
+    if (dtype == OPTP_FLOAT && spell_usual_float(text, (float)number))
+        return !same(text, "-0");
     for (int digits = 6; digits <= 17; digits++) {
-        snprintf(text, NUMBER_SIZE, "%.*g", digits, isnan(number) ? NAN : number);
+        snprintf(text, NUMBER_TEXT_SIZE, "%.*g", digits, isnan(number) ? NAN : number);
         if (bits_of_float(dtype, strtod(text, NULL)) == bits)
             return isfinite(number) && !same(text, "-0");
     }
-    snprintf(text, NUMBER_SIZE, "0x%0*" PRIx64, optp_dtype_bits(dtype) / 4 % 17, bits);
+    snprintf(text, NUMBER_TEXT_SIZE, "0x%0*" PRIx64, optp_dtype_bits(dtype) / 4 % 17, bits);
     return false;
 }
 
@@ -51,8 +52,8 @@ void put_number(json_writer *w, cJSON *parent, const char *key, optp_dtype dtype
         put_item(w, parent, key, cJSON_CreateBool(bits == 1));
         return;
     }
-    char text[NUMBER_SIZE];
-    bool is_number = (optp_dtype_is_float(dtype) ? spell_float : spell_integer)(text, dtype, bits);
+    char text[NUMBER_TEXT_SIZE];
+    bool is_number = (optp_dtype_is_float(dtype) ? spell_float : spell_whole)(text, dtype, bits);
     put_item(w, parent, key, is_number ? cJSON_CreateRaw(text) : cJSON_CreateString(text));
 }
 
@@ -92,16 +93,19 @@ static char *new_string(json_writer *w, size_t size)
 
 void put_base64(json_writer *w, cJSON *parent, const char *key, optp_text bytes)
 {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *text = new_string(w, (bytes.size + 2) / 3 * 4), *next = text;
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        uint32_t bits = 0;
-        for (size_t i = at; i < at + 3; i++)
-            bits = bits << 8 | (i < bytes.size ? (uint8_t)bytes.bytes[i] : 0);
-        for (size_t i = 0; i < 4; i++)
-            *next++ = at + i <= bytes.size ? alphabet[bits >> (18 - 6 * i) & 63] : '=';
+    const char *alphabet = base64_alphabet;
+    size_t size = (bytes.size + 2) / 3 * 4, spare = size / 4 * 3 - bytes.size;
+    char *text = new_string(w, size);
+    for (size_t at = 0, next = 0; at < bytes.size; at += 3, next += 4) {
+        const uint8_t *three = (const uint8_t *)bytes.bytes + at;
+        uint32_t bits = (uint32_t)three[0] << 16 |
+                        (at + 1 < bytes.size ? (uint32_t)three[1] << 8 : 0) |
+                        (at + 2 < bytes.size ? three[2] : 0);
+        char four[] = {alphabet[bits >> 18], alphabet[bits >> 12 & 63], alphabet[bits >> 6 & 63],
+                       alphabet[bits & 63]};
+        memcpy(text + next, four, sizeof four);
     }
+    memset(text + size - spare, '=', spare);
     put_name(w, put_item(w, parent, key, cJSON_CreateObject()), "base64", text);
 }
 
