@@ -19,6 +19,7 @@ enum { LARGE = 64 << 10 };
 typedef struct chunk {
     struct chunk *next;
     size_t shared_size; // 0 in the chunk of one large allocation
+    size_t number;      // among those that its arena has been given
     alignas(max_align_t) char bytes[];
 } chunk;
 
@@ -48,22 +49,42 @@ static void *acquire(const optp_arena *arena, size_t size)
     return memory;
 }
 
-static void *allocate_in_new_chunk(optp_arena *arena, size_t size)
+static void add_chunk(optp_arena *arena, chunk *added)
 {
-    size_t shared_size = 0;
-    if (size < LARGE)
-        shared_size = size > arena->next_chunk_size ? size : arena->next_chunk_size;
-    chunk *added = acquire(arena, sizeof(chunk) + (shared_size ? shared_size : size));
-    if (!added)
-        return NULL;
     added->next = arena->chunks;
-    added->shared_size = shared_size;
+    added->number = ++arena->chunks_added;
     arena->chunks = added;
-    if (shared_size) {
-        arena->free = added->bytes + size;
-        arena->room = shared_size - size;
+}
+
+static chunk *chunk_for(optp_arena *arena, size_t size)
+{
+    chunk *spare = arena->spare;
+    if (size < LARGE && spare && size <= spare->shared_size) {
+        arena->spare = NULL;
+        return spare;
+    }
+    size_t shared_size = 0;
+    if (size < LARGE) {
+        shared_size = arena->next_chunk_size - sizeof(chunk);
+        shared_size = size > shared_size ? size : shared_size;
         if (arena->next_chunk_size < LARGEST_CHUNK)
             arena->next_chunk_size *= 2;
+    }
+    chunk *made = acquire(arena, sizeof(chunk) + (shared_size ? shared_size : size));
+    if (made)
+        made->shared_size = shared_size;
+    return made;
+}
+
+__attribute__((noinline)) static void *allocate_in_new_chunk(optp_arena *arena, size_t size)
+{
+    chunk *added = chunk_for(arena, size);
+    if (!added)
+        return NULL;
+    add_chunk(arena, added);
+    if (added->shared_size) {
+        arena->free = added->bytes + size;
+        arena->room = added->shared_size - size;
     }
     return memset(added->bytes, 0, size);
 }
@@ -83,37 +104,46 @@ void *optp_allocate(optp_arena *arena, size_t count, size_t item_size)
     return memset(memory, 0, size);
 }
 
-static void release_all_but(optp_arena *arena, const chunk *kept)
+void arena_rewind(optp_arena *arena, arena_mark mark)
+{
+    while (arena->chunks && arena->chunks->number > mark.chunks_added) {
+        chunk *latest = arena->chunks;
+        arena->chunks = latest->next;
+        if (latest->shared_size && !arena->spare)
+            arena->spare = latest;
+        else
+            release(arena, latest);
+    }
+    arena->free = mark.free;
+    arena->room = mark.room;
+}
+
+static void end_dependents(optp_arena *arena)
 {
     while (arena->first_child)
         optp_arena_free(arena->first_child);
     for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
         arena->cleanups->function(arena->cleanups->argument);
-    while (arena->chunks) {
-        chunk *first = arena->chunks;
-        arena->chunks = first->next;
-        if (first != kept)
-            release(arena, first);
-    }
-    arena->room = 0;
 }
 
 void arena_clear(optp_arena *arena)
 {
-    release_all_but(arena, NULL);
+    end_dependents(arena);
+    arena_rewind(arena, (arena_mark){0});
+    if (arena->spare)
+        release(arena, arena->spare);
+    arena->spare = NULL;
 }
 
 void arena_reset(optp_arena *arena)
 {
-    chunk *kept = arena->chunks;
-    while (kept && !kept->shared_size)
-        kept = kept->next;
-    release_all_but(arena, kept);
-    if (kept) {
-        kept->next = NULL;
-        arena->chunks = kept;
-        arena->free = kept->bytes;
-        arena->room = kept->shared_size;
+    end_dependents(arena);
+    chunk *only = arena->chunks;
+    if (only && only->shared_size && !only->next) {
+        arena->free = only->bytes;
+        arena->room = only->shared_size;
+    } else {
+        arena_rewind(arena, (arena_mark){0});
     }
 }
 
@@ -184,10 +214,8 @@ static chunk *take_large_chunk(optp_arena *arena, const void *memory)
 bool arena_adopt(optp_arena *to, optp_arena *from, const void *memory)
 {
     chunk *moved = take_large_chunk(from, memory);
-    if (moved) {
-        moved->next = to->chunks;
-        to->chunks = moved;
-    }
+    if (moved)
+        add_chunk(to, moved);
     return moved;
 }
 

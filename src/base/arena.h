@@ -10,7 +10,9 @@ struct optp_arena {
     char *free;
     size_t room;
     size_t next_chunk_size;
-    struct chunk *chunks;
+    struct chunk *chunks; // latest first
+    struct chunk *spare;  // left by a rewind, for the next allocation that needs one
+    size_t chunks_added;
     struct cleanup *cleanups;
     optp_arena *parent, *first_child, *previous_sibling, *next_sibling;
 };
@@ -23,6 +25,20 @@ void arena_clear(optp_arena *arena);
 
 // The same, but keeps a chunk for the next use.
 void arena_reset(optp_arena *arena);
+
+// A point in an arena's life.
+typedef struct {
+    size_t chunks_added, room;
+    char *free;
+} arena_mark;
+
+static inline arena_mark arena_here(const optp_arena *arena)
+{
+    return (arena_mark){arena->chunks_added, arena->room, arena->free};
+}
+
+// Frees what has been allocated since. Children stay, and no cleanup may have been added.
+void arena_rewind(optp_arena *arena, arena_mark mark);
 
 // Gives an arena from optp_arena_create another parent.
 void arena_move(optp_arena *arena, optp_arena *new_parent);

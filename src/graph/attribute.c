@@ -5,7 +5,7 @@
 optp_attribute *node_add_attribute(optp_node *node, const char *name, optp_attribute_kind kind)
 {
     optp_attribute *attribute =
-        APPEND(node->region->model->arena, node->attributes, node->attribute_count);
+        APPEND(node->region->model->part_arena, node->attributes, node->attribute_count);
     attribute->name = name;
     attribute->kind = kind;
     return attribute;
@@ -16,8 +16,9 @@ optp_region *attribute_add_region(optp_node *node, optp_attribute *attribute)
     optp_model *model = node->region->model;
     optp_region *region = region_create(model, node);
     *APPEND(model->arena, attribute->regions, attribute->region_count) = region;
-    *(node->last_region ? &node->last_region->next_sibling : &node->first_region) = region;
-    node->last_region = region;
+    *(node->first_region ? &node->first_region->last_sibling->next_sibling : &node->first_region) =
+        region;
+    node->first_region->last_sibling = region;
     return region;
 }
 

@@ -28,7 +28,7 @@ optp_model *optp_model_create(optp_context *context, int opset)
     ENTER_API(context, NULL);
     optp_model *model = model_create(context);
     model->ir_version = ir_version_for_opset(opset);
-    model->touched = true;
+    model_touch(model);
     optp_model_graph(model)->name = "main";
     optp_model_import(model, "", opset);
     return model_publish(model);
@@ -64,7 +64,7 @@ optp_value *optp_add_weight(optp_model *model, const char *name, const optp_tens
     optp_value *weight = weight_create(optp_model_graph(model), kept_name(model, name),
                                        tensor_keep(model->arena, tensor));
     weight_link(weight);
-    model->touched = true;
+    model_touch(model);
     return weight;
 }
 
@@ -73,7 +73,7 @@ optp_value *optp_add_input(optp_region *region, const char *name, const optp_typ
     ENTER_API(context_of(region), NULL);
     optp_value *input = region_add_input(region, kept_name(region->model, name));
     input->label.declared = type;
-    region->model->touched = true;
+    model_touch(region->model);
     return input;
 }
 
@@ -85,7 +85,7 @@ bool optp_add_output(optp_region *region, const char *name, optp_value *value,
         fail(context_of(region), OPTP_BAD_CONFIG, "the output '%s' needs a value",
              name ? name : "");
     region_add_output(region, (value_label){kept_name(region->model, name), type}, value);
-    region->model->touched = true;
+    model_touch(region->model);
     return true;
 }
 
@@ -100,7 +100,7 @@ optp_node *optp_add_node(optp_region *region, const char *op_name, int operand_c
     for (int i = 0; i < result_count; i++)
         node_add_result(node, i, "");
     node_link(node, &region->sink);
-    region->model->touched = true;
+    model_touch(region->model);
     return node;
 }
 
@@ -137,7 +137,7 @@ bool node_set_attribute(optp_node *node, const char *name, const optp_tensor *te
     optp_model *model = node->region->model;
     const op_attribute *declared = signature_attribute(node->op->signature, name);
     optp_attribute_kind kind = declared ? declared->kind : kind_for(tensor);
-    tensor = as_kind(model->arena, tensor_keep(model->arena, tensor), kind);
+    tensor = as_kind(model->part_arena, tensor_keep(model->part_arena, tensor), kind);
     if (!tensor)
         return false;
     name = declared ? declared->name : kept_name(model, name);
@@ -155,6 +155,7 @@ bool optp_set_attribute(optp_node *node, const char *name, const optp_tensor *te
     if (!node_set_attribute(node, name, tensor))
         fail(context_of(node->region), OPTP_BAD_CONFIG,
              "this tensor does not fit the attribute '%s' of %s", name, node->op->name);
+    model_touch(node->region->model);
     return true;
 }
 
@@ -165,5 +166,6 @@ optp_region *optp_add_region(optp_node *node, const char *name)
     optp_region *region =
         attribute_add_region(node, node_add_attribute(node, name, OPTP_ATTRIBUTE_GRAPH));
     region->name = name;
+    model_touch(region->model);
     return region;
 }

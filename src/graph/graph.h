@@ -62,6 +62,7 @@ struct optp_node {
     const optp_op *op; // NULL in a region's sink
     optp_region *region, *first_region;
     bool linked, erased, queued, is_copy;
+    bool is_rewritten; // a rewrite made it, so its op's version may be too low for it
     bool is_sensitive; // the model amplifies any change in how it rounds
     bool stale;        // its results' types are true, but could now be more precise
     int id, operand_count, result_count, attribute_count;
@@ -70,17 +71,16 @@ struct optp_node {
     optp_value **results;
     optp_attribute *attributes;
     optp_node *previous, *next_queued;
-    optp_region *last_region;
     uint64_t order; // rises along the region
     const char *name;
     optp_text extras;
-    bool is_rewritten; // a rewrite made it, so its op's version may be too low for it
 };
 
 struct optp_region {
     optp_model *model;
     optp_node *owner;
     optp_region *next_sibling; // under the same owner
+    optp_region *last_sibling; // in the first of them
     const char *name;
     int depth;
     optp_value **inputs;
@@ -122,6 +122,7 @@ struct optp_model {
     optp_context *context;
     optp_arena *arena;
     optp_arena *node_arena;      // nodes alone, so that a walk reads memory in order
+    optp_arena *part_arena;      // values, and the operands, results and attributes of nodes
     const struct format *format; // that it was read from, or NULL
     void *format_data;
     const struct file_view *source; // that it was read from, or NULL
@@ -134,6 +135,7 @@ struct optp_model {
 
     optp_value *first_weight, *last_weight; // with the inputs that have a default
     int node_id_limit, value_id_limit, last_stamp;
+    int64_t revision; // rises with each rewrite, and each call of build.h
     optp_map *ops;
 
     // Until a pass has run or the interface has changed, a writer keeps the file's order and names.
@@ -160,6 +162,21 @@ struct optp_model {
 // before model_publish.
 optp_model *model_create(optp_context *context);
 optp_model *model_publish(optp_model *model);
+
+// A point in a model's life.
+typedef struct {
+    arena_mark nodes, parts;
+    int node_id_limit, value_id_limit;
+    int64_t revision;
+} model_mark;
+
+model_mark model_here(const optp_model *model);
+
+// Frees the nodes and values that were made since, unless the model has been revised with them.
+void model_rewind(optp_model *model, const model_mark *mark);
+
+// Notes a change that no pass made.
+void model_touch(optp_model *model);
 
 // The version of a domain, or 0. Of two imports of one domain, the later counts, as in runtimes.
 int imports_version(const opset_imports *imports, const char *domain);

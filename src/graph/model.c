@@ -9,6 +9,7 @@ optp_model *model_create(optp_context *context)
     model->context = context;
     model->arena = arena;
     model->node_arena = optp_arena_create(arena);
+    model->part_arena = optp_arena_create(arena);
     model->ops = optp_map_create(arena);
     optp_list_add(arena, &model->graphs, region_create(model, NULL));
     return model;
@@ -18,6 +19,28 @@ optp_model *model_publish(optp_model *model)
 {
     arena_move(model->arena, &model->context->arena);
     return model;
+}
+
+model_mark model_here(const optp_model *model)
+{
+    return (model_mark){arena_here(model->node_arena), arena_here(model->part_arena),
+                        model->node_id_limit, model->value_id_limit, model->revision};
+}
+
+void model_rewind(optp_model *model, const model_mark *mark)
+{
+    if (model->revision != mark->revision)
+        return;
+    arena_rewind(model->node_arena, mark->nodes);
+    arena_rewind(model->part_arena, mark->parts);
+    model->node_id_limit = mark->node_id_limit;
+    model->value_id_limit = mark->value_id_limit;
+}
+
+void model_touch(optp_model *model)
+{
+    model->touched = true;
+    model->revision++;
 }
 
 void optp_model_free(optp_model *model)

@@ -9,11 +9,11 @@ optp_node *node_create(optp_region *region, const optp_op *op, int operand_count
     node->op = op;
     node->name = "";
     node->region = region;
-    node->operands = OPTP_NEW(model->arena, optp_use, operand_count);
+    node->operands = OPTP_NEW(model->part_arena, optp_use, operand_count);
     node->operand_count = operand_count;
     for (int i = 0; i < operand_count; i++)
         node->operands[i].node = node;
-    node->results = OPTP_NEW(model->arena, optp_value *, result_count);
+    node->results = OPTP_NEW(model->part_arena, optp_value *, result_count);
     node->result_count = result_count;
     node->id = model->node_id_limit++;
     return node;

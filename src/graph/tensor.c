@@ -146,6 +146,11 @@ static bool outlasts(const optp_arena *owner, const optp_arena *arena)
     return arena;
 }
 
+bool tensor_outlasts(const optp_tensor *tensor, const optp_arena *arena)
+{
+    return outlasts(base_of(tensor)->arena, arena) && outlasts(record_of(tensor)->arena, arena);
+}
+
 // The items of a sequence are passed through `carry`.
 static const void *copy_elements(optp_arena *arena, const optp_tensor *tensor,
                                  const optp_tensor *(*carry)(optp_arena *, const optp_tensor *))
@@ -185,12 +190,11 @@ static const void *keep_elements(optp_arena *arena, const tensor_record *base)
 
 const optp_tensor *tensor_keep(optp_arena *arena, const optp_tensor *tensor)
 {
-    const tensor_record *base = base_of(tensor);
-    bool base_lasts = outlasts(base->arena, arena);
-    if (base_lasts && outlasts(record_of(tensor)->arena, arena))
+    if (tensor_outlasts(tensor, arena))
         return tensor;
+    const tensor_record *base = base_of(tensor);
     tensor_record *kept = tensor_record_create(arena, tensor->dtype, tensor->rank, tensor->dims);
-    if (base_lasts) {
+    if (outlasts(base->arena, arena)) {
         kept->base = base;
     } else {
         kept->elements = keep_elements(arena, base);

@@ -37,6 +37,9 @@ static inline tensor_record *record_of(const optp_tensor *tensor)
 tensor_record *tensor_record_create(optp_arena *arena, optp_dtype dtype, int rank,
                                     const int64_t *dims);
 
+// Whether the tensor and its elements last at least as long as `arena`.
+bool tensor_outlasts(const optp_tensor *tensor, const optp_arena *arena);
+
 // The tensor, made to last as long as `arena`. Large elements are moved there rather than copied,
 // which leaves the original readable for as long as both arenas live.
 const optp_tensor *tensor_keep(optp_arena *arena, const optp_tensor *tensor);

@@ -6,7 +6,7 @@
 optp_value *value_create(optp_region *region, const char *name)
 {
     optp_model *model = region->model;
-    optp_value *value = OPTP_NEW(model->arena, optp_value, 1);
+    optp_value *value = OPTP_NEW(model->part_arena, optp_value, 1);
     value->label.name = name ? name : "";
     value->region = region;
     value->id = model->value_id_limit++;

@@ -1,5 +1,7 @@
 // Inferring a whole model: sweeps in graph order, repeated while they learn facts, and trials that
 // rule out empty inputs.
+#include <string.h>
+
 #include "base/error.h"
 #include "infer/sweep.h"
 
@@ -11,7 +13,7 @@ enum {
 static inference *inference_of(optp_model *model)
 {
     if (!model->inference) {
-        inference state = {model, optp_arena_create(model->arena)};
+        inference state = {model, optp_arena_create(model->arena), optp_arena_create(model->arena)};
         state.may_resize = optp_model_is_tflite(model);
         state.failed_trials = optp_map_create(model->arena);
         model->inference = arena_copy(model->arena, &state, sizeof state);
@@ -22,6 +24,8 @@ static inference *inference_of(optp_model *model)
 static void begin_sweep(inference *state)
 {
     arena_reset(state->types);
+    arena_reset(state->passing);
+    memset(state->recent_types, 0, sizeof state->recent_types);
     survey_input_names(state);
     state->nested_work = 1000000 + 8 * (int64_t)state->model->node_id_limit;
     state->rejected = false;

@@ -1,25 +1,27 @@
 // Inferring the results of one node.
 #include "infer/sweep.h"
 
-// Gives each unknown dim the symbol of its own axis, so that what follows can relate to it.
-static void name_unknown_dims(const place *at, optp_type *type, const optp_value *value, int level)
+// Each unknown dim gets the symbol of its own axis, so that what follows can relate to it.
+static const optp_type *type_for(const place *at, const optp_value *value, optp_type type,
+                                 int level)
 {
-    optp_dim *dims = (optp_dim *)type->dims;
-    for (int i = 0; i < type->rank; i++) {
-        if (!optp_dim_is_unknown(dims[i]))
+    for (int i = 0; i < type.rank; i++) {
+        if (!optp_dim_is_unknown(type.dims[i]))
             continue;
-        if (type->kind == OPTP_TYPE_TENSOR)
-            dims[i] = dim_resolved(dim_anonymous(at->state->model, value->id, i, level));
-        else
-            type->rank = OPTP_UNRANKED;
+        if (type.kind != OPTP_TYPE_TENSOR) {
+            type.rank = OPTP_UNRANKED;
+            break;
+        }
+        type = *type_copy(at->state->passing, &type);
+        ((optp_dim *)type.dims)[i] =
+            dim_resolved(dim_anonymous(at->state->model, value->id, i, level));
     }
+    return type_kept(at->state, &type);
 }
 
 void infer_input(const place *at, optp_value *input, const optp_type *type)
 {
-    optp_type *own = type_copy(at->state->types, type);
-    name_unknown_dims(at, own, input, at->level == LEVEL_GRAPH ? LEVEL_INPUT : at->level);
-    input->type = own;
+    input->type = type_for(at, input, *type, at->level == LEVEL_GRAPH ? LEVEL_INPUT : at->level);
 }
 
 void infer_from_declared_inputs(const place *at, optp_region *region, bool shapes)
@@ -36,29 +38,6 @@ void infer_from_declared_inputs(const place *at, optp_region *region, bool shape
     }
     EACH_NODE_IN (node, region)
         infer_results(at, node, false);
-}
-
-static bool says_the_same(const optp_type *a, const optp_type *b)
-{
-    if (!a || a->kind != b->kind || a->dtype != b->dtype || a->rank != b->rank ||
-        a->contents != b->contents || a->rounded != b->rounded || a->item != b->item || a->notes)
-        return false;
-    for (int i = 0; i < a->rank; i++)
-        if (!optp_dim_equal(a->dims[i], b->dims[i]))
-            return false;
-    return true;
-}
-
-// Most results have the type of an operand, and share its record.
-static const optp_type *lasting_type(optp_call *call, int index)
-{
-    const optp_type *stated = &call->results[index].type;
-    for (int i = 0; i < call->node->operand_count && i < 2; i++)
-        if (says_the_same(call->inputs[i], stated))
-            return call->inputs[i];
-    optp_type *type = type_copy(call->arena, stated);
-    name_unknown_dims(call->place, type, call->node->results[index], call->place->level);
-    return type;
 }
 
 static bool has_shape_rule(const optp_op *op)
@@ -134,7 +113,8 @@ bool infer_results(const place *at, optp_node *node, bool refine)
 {
     if (node->result_count == 1 && node->results[0] && node->results[0]->tensor)
         return false;
-    optp_arena *arena = at->state->types;
+    optp_arena *arena = at->state->passing;
+    arena_mark before = arena_here(arena);
     const optp_node *bound = node_bound_to(arena, node, at->caller);
     optp_budget budget = {.steps = 1e7, .bytes = 64e6};
     optp_call call;
@@ -147,12 +127,13 @@ bool infer_results(const place *at, optp_node *node, bool refine)
         optp_value *result = node->results[i];
         if (!result)
             continue;
-        const optp_type *type = lasting_type(&call, i);
+        const optp_type *type = type_for(at, result, call.results[i].type, at->level);
         if (refine)
-            type = merged_type(arena, result->type, type);
+            type = merged_type(at->state->types, result->type, type);
         changed |= type != result->type;
         result->type = type;
     }
     call_end(&call);
+    arena_rewind(arena, before);
     return changed;
 }

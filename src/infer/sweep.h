@@ -6,11 +6,12 @@
 #include "infer/call.h"
 #include "infer/infer.h"
 
-enum { MAX_DOUBTS = 16 };
+enum { MAX_DOUBTS = 16, RECENT_TYPES = 256 };
 
 typedef struct inference {
     optp_model *model;
     optp_arena *types;   // reset by each sweep
+    optp_arena *passing; // what a shape rule allocates, until its node is done
     optp_map *names;     // what each name among the inputs' dims is worth; see declared.c
     int64_t nested_work; // how many more nodes of regions and function bodies may be visited
     const optp_node *last_rejected;
@@ -23,6 +24,8 @@ typedef struct inference {
     optp_dim doubts[MAX_DOUBTS];
     int doubt_count;
     optp_map *failed_trials; // for such a symbol, one more than the fact count at the time
+
+    const optp_type *recent_types[RECENT_TYPES]; // by hash
 } inference;
 
 // Where in the model a sweep is.
@@ -68,6 +71,11 @@ optp_type believed_type(const place *at, const optp_type *declared, bool shapes)
 // What the file says of a value, or of an output that it fills; or NULL.
 const optp_type *declaration_of(const optp_value *value);
 
+// keep.c
+
+// An equal type that lasts until the next sweep. Most values of a model share a few records.
+const optp_type *type_kept(inference *state, const optp_type *type);
+
 // merge.c
 
 const optp_type *merged_type(optp_arena *arena, const optp_type *preferred, const optp_type *other);
@@ -75,7 +83,7 @@ const optp_type *merged_type(optp_arena *arena, const optp_type *preferred, cons
 // The type without what it says in symbols of `level` and above.
 const optp_type *type_below_level(optp_arena *arena, const optp_type *type, int level);
 
-// A lasting copy.
+// With dims of its own.
 optp_type *type_copy(optp_arena *arena, const optp_type *type);
 
 #endif

@@ -5,6 +5,22 @@
 #include "optpipe/movement.h"
 #include "optpipe/pass.h"
 
+// Two that undo each other go first, so that no weights are reordered and then put back.
+OPTP_RULE(cancel_around_activation,
+          "activated = elementwise(Transpose(x, perm=#p), ...); Transpose(activated, perm=#q)",
+          activated)
+{
+    int64_t both[OPTP_MAX_RANK];
+    const optp_node *node = optp_value_producer(m.activated);
+    if (optp_node_operand_count(node) != 1 || optp_node_has_trait(node, OPTP_QUANTIZES))
+        return optp_decline(rw, "the node between them may depend on the order of the axes");
+    int rank =
+        optp_read_list(optp_value_constant(optp_build(rw, "Gather(p, q)")), OPTP_MAX_RANK, both);
+    if (rank < 0 || rank != optp_rank(m.activated) || !optp_is_identity_perm(rank, both))
+        return optp_decline(rw, "the second does not undo the first");
+    return optp_emit(rw, "activated(x, ...activated)");
+}
+
 OPTP_RULE(fold_transpose_into_weights,
           "moved = Transpose(x, ...);"
           "flat = reshape(moved | activated:elementwise(moved), ...);"
@@ -42,4 +58,4 @@ OPTP_RULE(fold_transpose_into_weights,
 OPTP_PASS(fold_transposes, .name = "fold-transposes", .version = 1,
           .description = "Folds a Transpose before a flattening into the dense layer after it.",
           .ops = "Transpose 1-25, MatMul 1-13, Gemm 7-29",
-          .rules = OPTP_RULES(&fold_transpose_into_weights));
+          .rules = OPTP_RULES(&cancel_around_activation, &fold_transpose_into_weights));

@@ -140,6 +140,7 @@ optp_value *fold_call(optp_rewriter *rw, const placed_call *call)
     const optp_value *like = variable ? principal(call, variable) : NULL;
     bool computes = like && !(call->op->traits & (OPTP_MOVES_DATA | OPTP_RESHAPES));
 
+    model_mark before = model_here(rw->model);
     optp_node *node = node_create(staging_region(rw), call->op, call->operand_count, 1);
     node_add_result(node, 0, "");
     set_attributes(rw, node, call);
@@ -165,6 +166,8 @@ optp_value *fold_call(optp_rewriter *rw, const placed_call *call)
         optp_decline(rw, "a folded constant is not finite");
     if (rw->edits.declined)
         return NULL;
+    result = tensor_keep(rw->scratch, result); // it may be one of the node's attributes
+    model_rewind(rw->model, &before);
 
     optp_value *folded = loose_create(rw, result, like ? nominal_dtype(like) : result->dtype);
     // A scaled or rearranged weight is still that weight.

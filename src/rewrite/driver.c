@@ -34,11 +34,10 @@ void refresh_types(optp_rewriter *rw)
 
 void drive_function(optp_rewriter *rw, active_pass *pass)
 {
-    rw->rule = &pass->rules[0];
-    rw->attempts = 0;
+    rewriter_open(rw, &pass->rules[0]);
     optp_begin(rw, NULL);
     pass->def->run(rw);
-    arena_clear(rw->pass_arena);
+    rewriter_close(rw);
 }
 
 static bool may_have_root(const compiled_rule *rule, const op_family *family)
@@ -62,6 +61,18 @@ static optp_list *rules_for(optp_rewriter *rw, const op_family *family, active_p
     return rules;
 }
 
+static void try_rules(optp_rewriter *rw, const optp_list *rules, optp_node *node)
+{
+    optp_begin(rw, node);
+    origin_set origins = operand_origins(node);
+    for (int i = 0; i < rules->count; i++) {
+        active_rule *rule = rules->items[i];
+        if ((rule->explained || passes_screen(&rule->compiled->screen, origins)) &&
+            rule_try(rw, rule, node))
+            return;
+    }
+}
+
 static int64_t queue_every_node(optp_rewriter *rw)
 {
     int64_t count = 0;
@@ -82,8 +93,7 @@ void drive_rules(optp_rewriter *rw, active_pass *const *passes, int count)
     // Far more than rules that make progress can need.
     int64_t limit = rw->rewrites + 64 * queue_every_node(rw) + 4096;
     rw->queueing = true;
-    rw->rule = &passes[0]->rules[0];
-    rw->attempts = 0;
+    rewriter_open(rw, &passes[0]->rules[0]);
     while (rw->queue) {
         optp_node *node = rw->queue;
         rw->queue = node->next_queued;
@@ -97,15 +107,12 @@ void drive_rules(optp_rewriter *rw, active_pass *const *passes, int count)
             continue;
         if (!rules_by_op[family->id])
             rules_by_op[family->id] = rules_for(rw, family, passes, count);
-        const optp_list *rules = rules_by_op[family->id];
-        optp_begin(rw, node);
-        for (int i = 0; i < rules->count && !rule_try(rw, rules->items[i], node);)
-            i++;
+        try_rules(rw, rules_by_op[family->id], node);
         if (rw->rewrites > limit)
             fail(rw->context, OPTP_BAD_CONFIG,
                  "the rule '%s' keeps firing: it undoes another, or makes what it matches",
                  rw->rule->name);
     }
     rw->queueing = false;
-    arena_clear(rw->pass_arena);
+    rewriter_close(rw);
 }

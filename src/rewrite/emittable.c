@@ -17,16 +17,24 @@ static int version_to_import(const optp_context *context, const char *domain,
     return newest ? newest : family->versions[family->version_count - 1].checkpoint->version;
 }
 
-const optp_op *op_to_emit(const optp_rewriter *rw, const op_family *family)
+static const optp_op *op_in_model(const optp_rewriter *rw, const op_family *family)
 {
-    const optp_node *root = rw->edits.root;
-    if (root && root->op->family && root->op->family->twin == family)
-        return root->op;
     const optp_op *op = model_op_named(rw->model, family->name);
     if (!*op->domain || optp_model_opset(rw->model, op->domain))
         return op;
     opset_import import = {op->domain, version_to_import(rw->context, op->domain, family)};
     return model_op(rw->model, &(opset_imports){&import, 1}, op->domain, op->type, "");
+}
+
+const optp_op *op_to_emit(const optp_rewriter *rw, const op_family *family)
+{
+    const optp_node *root = rw->edits.root;
+    if (root && root->op->family && root->op->family->twin == family)
+        return root->op;
+    emitted_op *known = &rw->emitted_ops[family->id % EMITTED_OPS];
+    if (known->family != family || known->import_count != rw->model->imports.count)
+        *known = (emitted_op){family, op_in_model(rw, family), rw->model->imports.count};
+    return known->op;
 }
 
 opset_imports imports_with(optp_rewriter *rw, const optp_list *nodes)

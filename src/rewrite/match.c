@@ -36,19 +36,22 @@ static bool apply(matcher *m)
 {
     optp_rewriter *rw = m->rw;
     const program *pattern = m->rule->pattern;
-    optp_value *values[MAX_NAMES], *fields[MAX_NAMES];
+    binding bindings[MAX_NAMES];
+    optp_value *fields[MAX_NAMES];
     rewriter_restart(rw, m->root);
-    for (int i = 0; i < pattern->name_count; i++) {
-        values[i] = m->bound >> i & 1 ? m->values[i] : NULL;
-        optp_let(rw, pattern->names[i], values[i]);
-    }
+    for (int i = 0; i < pattern->name_count; i++)
+        bindings[i] =
+            (binding){pattern->names[i], m->bound >> i & 1 ? m->values[i] : NULL, NULL, -1};
+    rw->edits.bindings = bindings;
+    rw->edits.binding_count = pattern->name_count;
+    rw->edits.binding_capacity = MAX_NAMES;
     for (int i = 0; i < m->matched_count; i++) {
         note_matched(rw, m->matched[i].node);
         if (m->matched[i].must_die)
             optp_erase(rw, m->matched[i].node);
     }
     for (int i = 0; i < m->rule->field_count; i++)
-        fields[i] = values[m->rule->field_slots[i]];
+        fields[i] = bindings[m->rule->field_slots[i]].value;
 
     int64_t rewrites = rw->rewrites;
     if (m->rule->def->body)

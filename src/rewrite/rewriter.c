@@ -12,6 +12,7 @@ void rewriter_init(optp_rewriter *rw, optp_model *model, optp_arena *arena)
         .scratch = optp_arena_create(arena),
         .pass_arena = optp_arena_create(arena),
         .counters = optp_map_create(arena),
+        .emitted_ops = OPTP_NEW(arena, emitted_op, EMITTED_OPS),
         .is_tflite = optp_model_is_tflite(model),
         .stop_after = -1,
     };
@@ -60,8 +61,24 @@ bool optp_understands(const optp_rewriter *rw, const optp_node *node)
     return true;
 }
 
+void rewriter_open(optp_rewriter *rw, active_rule *rule)
+{
+    rw->rule = rule;
+    rw->attempts = 0;
+    memset(rw->emitted_ops, 0, EMITTED_OPS * sizeof(emitted_op));
+}
+
+void rewriter_close(optp_rewriter *rw)
+{
+    rewriter_restart(rw, NULL);
+
+    arena_reset(rw->pass_arena);
+}
+
 void rewriter_restart(optp_rewriter *rw, optp_node *root)
 {
+    if (rw->edits.has_made_parts)
+        model_rewind(rw->model, &rw->edits.before);
     rw->edits = (staged_edits){.root = root, .position = root};
 }
 
@@ -120,6 +137,7 @@ bool rewriter_admit(optp_rewriter *rw)
         note_matched(rw, rw->edits.root);
         rw->last_rewrite.see(rw->last_rewrite.user, rw->rule, &rw->edits.matched);
     }
+    rw->model->revision++;
     rw->rewrites++;
     rw->rule->rewrites++;
     return true;
@@ -127,7 +145,14 @@ bool rewriter_admit(optp_rewriter *rw)
 
 static void bind(optp_rewriter *rw, binding added)
 {
-    *APPEND(rw->scratch, rw->edits.bindings, rw->edits.binding_count) = added;
+    staged_edits *edits = &rw->edits;
+    if (edits->binding_count == edits->binding_capacity) {
+        edits->binding_capacity = 2 * edits->binding_count + 8;
+        edits->bindings =
+            arena_enlarge(rw->scratch, edits->bindings, (size_t)edits->binding_count * sizeof added,
+                          (size_t)edits->binding_capacity * sizeof added);
+    }
+    edits->bindings[edits->binding_count++] = added;
 }
 
 const binding *binding_find(optp_rewriter *rw, const char *name)
@@ -178,8 +203,11 @@ void optp_insert_before(optp_rewriter *rw, optp_node *node)
     rw->edits.position = node;
 }
 
-optp_region *staging_region(const optp_rewriter *rw)
+optp_region *staging_region(optp_rewriter *rw)
 {
+    if (!rw->edits.has_made_parts)
+        rw->edits.before = model_here(rw->model);
+    rw->edits.has_made_parts = true;
     return rw->edits.position ? rw->edits.position->region : optp_model_graph(rw->model);
 }
 

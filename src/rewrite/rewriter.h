@@ -6,12 +6,33 @@
 #include "optpipe/pass.h"
 #include "rewrite/notation.h"
 
+// What values are made by: a bit for constants, and others for ops and classes of them.
+typedef uint64_t origin_set;
+
+// A pattern can match at a node only if, for each need, an operand has one of those origins.
+typedef struct {
+    origin_set needs[3];
+    int count;
+} screen;
+
+origin_set operand_origins(const optp_node *node);
+screen screen_of_pattern(const term *root);
+
+static inline bool passes_screen(const screen *screen, origin_set origins)
+{
+    for (int i = 0; i < screen->count; i++)
+        if (!(screen->needs[i] & origins))
+            return false;
+    return true;
+}
+
 // A rule with its notation parsed.
 typedef struct {
     const optp_rule *def;
     const program *pattern;
+    screen screen;
     optp_list root_families; // empty if the root may be any op
-    int field_slots[MAX_NAMES];
+    uint8_t field_slots[MAX_NAMES];
     int field_count;
 } compiled_rule;
 
@@ -60,13 +81,15 @@ typedef struct {
     const char *declined;
     bool may_grow;
     binding *bindings;
-    int binding_count;
+    int binding_count, binding_capacity;
     optp_list nodes; // each one's `next` is the node that it will go before
     replacement *replacements;
     int replacement_count;
     optp_list must_die; // nodes
     optp_list matched;  // nodes that the rewrite rests on; kept only for an observer
     optp_list dropped_weights;
+    bool has_made_parts; // nodes or values, since `before`
+    model_mark before;
 } staged_edits;
 
 // Shown the last rewrite that is allowed, with the nodes that it matched, just before it is made.
@@ -75,6 +98,15 @@ typedef struct {
     void *user;
 } rewrite_observer;
 
+// What op_to_emit gave, while the model had this many imports.
+typedef struct {
+    const op_family *family;
+    const optp_op *op;
+    int import_count;
+} emitted_op;
+
+enum { EMITTED_OPS = 64 };
+
 struct optp_rewriter {
     rewrite_observer last_rewrite;
     optp_model *model;
@@ -82,6 +114,7 @@ struct optp_rewriter {
     const optp_target *target; // NULL for the default
     optp_arena *scratch, *pass_arena;
     optp_map *counters;
+    emitted_op *emitted_ops; // the latest in this step, by the id of the family
 
     active_rule *rule;
     staged_edits edits;
@@ -109,6 +142,10 @@ const char *inexact_replacement(const replacement *r);
 
 // Counts and logs a rewrite. False, with nothing counted, if it must not be made.
 bool rewriter_admit(optp_rewriter *rw);
+
+// Before and after a pass's function, or a worklist.
+void rewriter_open(optp_rewriter *rw, active_rule *rule);
+void rewriter_close(optp_rewriter *rw);
 
 // Clears what is staged, and leaves the scratch arena alone.
 void rewriter_restart(optp_rewriter *rw, optp_node *root);
@@ -158,8 +195,9 @@ const optp_op *op_to_emit(const optp_rewriter *rw, const op_family *family);
 // The model's imports, and those that these staged nodes add.
 opset_imports imports_with(optp_rewriter *rw, const optp_list *nodes);
 
-// The region that new nodes go in.
-optp_region *staging_region(const optp_rewriter *rw);
+// The region that new nodes and values go in. Unless the rewrite is made, they are freed at the
+// next restart.
+optp_region *staging_region(optp_rewriter *rw);
 
 // Adds a finished node to the rewrite, and infers its results.
 void stage_node(optp_rewriter *rw, optp_node *node);

@@ -71,7 +71,7 @@ static void find_fields(optp_context *context, compiled_rule *rule)
         int slot = program_slot(rule->pattern, at, length);
         if (slot < 0 || rule->field_count == MAX_NAMES)
             fail(context, OPTP_BAD_CONFIG, "its pattern has no name '%.*s'", (int)length, at);
-        rule->field_slots[rule->field_count++] = slot;
+        rule->field_slots[rule->field_count++] = (uint8_t)slot;
         at += length;
     }
 }
@@ -112,6 +112,7 @@ const compiled_rule *rule_compile(optp_arena *arena, const optp_rule *def)
     each_term(rule->pattern, check_pattern_term, context);
     if (!collect_roots(arena, rule->pattern->result, &rule->root_families))
         rule->root_families.count = 0;
+    rule->screen = screen_of_pattern(rule->pattern->result);
     find_fields(context, rule);
     if (!def->body) {
         rule_parts parts = {context, rule->pattern, notation_parse(context, def->replacement)};
