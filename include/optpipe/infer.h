@@ -39,6 +39,7 @@ typedef struct {
     bool rounded;            // set once a kernel has run that a runtime may round differently
     const char *failure;     // why the last node could not be run
     bool may_guess;          // see optp_call_may_guess
+    bool may_defer; // a large result may belong to the model, and be computed only when it is read
 } optp_evaluator;
 
 // Fills in a tensor for each result that the node has. A false return, for an op with no kernel,

@@ -7,7 +7,12 @@
 #include "base/context.h"
 #include "base/text.h"
 
-enum { FIRST_CHUNK = 4 << 10, LARGEST_CHUNK = 4 << 20, WORTH_DISCARDING = 1 << 20, ALIGNMENT = 8 };
+enum {
+    FIRST_CHUNK = 4 << 10,
+    LAST_SMALL_CHUNK = 256 << 10,
+    WORTH_DISCARDING = 1 << 20,
+    ALIGNMENT = 8
+};
 
 // Under the address sanitizer every allocation is large, so that it sees each one's bounds.
 #ifdef __SANITIZE_ADDRESS__
@@ -56,6 +61,12 @@ static void add_chunk(optp_arena *arena, chunk *added)
     arena->chunks = added;
 }
 
+// Touching a huge page costs as much as a tenth of it does in small ones.
+static size_t chunk_size_after(size_t size)
+{
+    return size < LAST_SMALL_CHUNK ? 2 * size : LARGEST_CHUNK;
+}
+
 static chunk *chunk_for(optp_arena *arena, size_t size)
 {
     chunk *spare = arena->spare;
@@ -67,8 +78,7 @@ static chunk *chunk_for(optp_arena *arena, size_t size)
     if (size < LARGE) {
         shared_size = arena->next_chunk_size - sizeof(chunk);
         shared_size = size > shared_size ? size : shared_size;
-        if (arena->next_chunk_size < LARGEST_CHUNK)
-            arena->next_chunk_size *= 2;
+        arena->next_chunk_size = chunk_size_after(arena->next_chunk_size);
     }
     chunk *made = acquire(arena, sizeof(chunk) + (shared_size ? shared_size : size));
     if (made)
@@ -86,22 +96,28 @@ __attribute__((noinline)) static void *allocate_in_new_chunk(optp_arena *arena, 
         arena->free = added->bytes + size;
         arena->room = added->shared_size - size;
     }
-    return memset(added->bytes, 0, size);
+    return added->bytes;
+}
+
+void *arena_take(optp_arena *arena, size_t size)
+{
+    if (size < LARGE)
+        size = size ? (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
+    if (size > arena->room || size >= LARGE)
+        return allocate_in_new_chunk(arena, size < PTRDIFF_MAX ? size : PTRDIFF_MAX);
+    void *memory = arena->free;
+    arena->free += size;
+    arena->room -= size;
+    return memory;
 }
 
 void *optp_allocate(optp_arena *arena, size_t count, size_t item_size)
 {
     size_t size;
-    if (__builtin_mul_overflow(count, item_size, &size) || size > PTRDIFF_MAX)
-        size = PTRDIFF_MAX;
-    if (size < LARGE)
-        size = size ? (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : ALIGNMENT;
-    if (size > arena->room || size >= LARGE)
-        return allocate_in_new_chunk(arena, size);
-    void *memory = arena->free;
-    arena->free += size;
-    arena->room -= size;
-    return memset(memory, 0, size);
+    if (__builtin_mul_overflow(count, item_size, &size))
+        size = SIZE_MAX;
+    void *memory = arena_take(arena, size);
+    return memory ? memset(memory, 0, size) : NULL;
 }
 
 void arena_rewind(optp_arena *arena, arena_mark mark)
@@ -228,13 +244,14 @@ void arena_discard(optp_arena *arena, const void *memory)
 
 void *arena_copy(optp_arena *arena, const void *bytes, size_t size)
 {
-    void *copy = optp_allocate(arena, size, 1);
+    void *copy = arena_take(arena, size);
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
 char *arena_string(optp_arena *arena, const char *bytes, size_t size)
 {
-    char *copy = optp_allocate(arena, size + 1, 1);
+    char *copy = arena_take(arena, size + 1);
+    copy[size] = '\0';
     return size ? memcpy(copy, bytes, size) : copy;
 }
 

@@ -5,6 +5,9 @@
 #include "optpipe/context.h"
 #include "optpipe/memory.h"
 
+// The largest shared chunk leaves room for malloc's own header, so that such chunks pack tightly.
+enum { HUGE_PAGE = 2 << 20, LARGEST_CHUNK = HUGE_PAGE - 64 };
+
 struct optp_arena {
     optp_context *context;
     char *free;
@@ -51,6 +54,9 @@ bool arena_adopt(optp_arena *to, optp_arena *from, const void *memory);
 
 // Frees a large allocation early; a small one stays.
 void arena_discard(optp_arena *arena, const void *memory);
+
+// Room that is not zeroed.
+void *arena_take(optp_arena *arena, size_t size);
 
 void *arena_copy(optp_arena *arena, const void *bytes, size_t size);
 

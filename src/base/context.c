@@ -16,13 +16,12 @@ static void *allocate_with_malloc(void *user, size_t size)
 {
     (void)user;
     // Touching memory for the first time costs several times less in huge pages.
-    enum { HUGE_PAGE = 2 << 20 };
-    if (size < HUGE_PAGE)
+    if (size < LARGEST_CHUNK)
         return malloc(size);
     void *memory;
     if (posix_memalign(&memory, HUGE_PAGE, size))
         return NULL;
-    madvise(memory, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+    madvise(memory, (size + HUGE_PAGE - LARGEST_CHUNK) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return memory;
 }
 

@@ -1,33 +1,21 @@
 // Output made of its own bytes and of borrowed runs.
 #include "base/rope.h"
 
-#include <string.h>
-
 enum {
     SMALLEST_LOAN = 16 << 10,
     PIECE_SIZE = 2 << 20, // bounds the memory that copying from file to file takes
 };
 
-static void make_room(rope *self, size_t size)
+void rope_make_room(rope *self, size_t size)
 {
     size_t capacity = 2 * (self->own_size + size) + 4096;
-    char *larger = OPTP_NEW(self->arena, char, capacity);
+    char *larger = arena_take(self->arena, capacity);
     if (self->own) {
         memcpy(larger, self->own, self->own_size);
         arena_discard(self->arena, self->own);
     }
     self->own = larger;
     self->capacity = capacity;
-}
-
-void rope_add(rope *self, const void *bytes, size_t size)
-{
-    if (size == 0)
-        return;
-    if (size > self->capacity - self->own_size)
-        make_room(self, size);
-    memcpy(self->own + self->own_size, bytes, size);
-    self->own_size += size;
 }
 
 void rope_borrow(rope *self, const void *bytes, size_t size, const file_view *file)
@@ -41,6 +29,18 @@ void rope_borrow(rope *self, const void *bytes, size_t size, const file_view *fi
     self->loaned_size += size;
 }
 
+void rope_promise(rope *self, const byte_source *source)
+{
+    if (source->piece_size > self->piece_size) {
+        arena_discard(self->arena, self->piece);
+        self->piece_size = source->piece_size < PIECE_SIZE ? PIECE_SIZE : source->piece_size;
+        self->piece = arena_take(self->arena, self->piece_size);
+    }
+    *APPEND(self->arena, self->loans, self->loan_count) =
+        (rope_loan){self->own_size, {NULL, source->size}, .source = source};
+    self->loaned_size += source->size;
+}
+
 void rope_insert(rope *self, size_t at, const void *bytes, size_t size)
 {
     size_t moved = self->own_size - at;
@@ -51,6 +51,22 @@ void rope_insert(rope *self, size_t at, const void *bytes, size_t size)
         self->loans[i].at += size;
 }
 
+static void visit_loan(const rope *self, const rope_loan *loan,
+                       void (*visit)(void *user, optp_text piece), void *user)
+{
+    const byte_source *source = loan->source;
+    size_t most = source ? source->piece_size : PIECE_SIZE;
+    for (size_t done = 0; done < loan->run.size; done += most) {
+        size_t left = loan->run.size - done;
+        optp_text piece = {source ? self->piece : loan->run.bytes + done,
+                           left < most ? left : most};
+        if (source)
+            source->produce(source->user, done, piece.size, self->piece);
+        visit(user, piece);
+        file_release(loan->file, piece.bytes, piece.size);
+    }
+}
+
 void rope_visit(const rope *self, void (*visit)(void *user, optp_text piece), void *user)
 {
     size_t shown = 0;
@@ -59,12 +75,7 @@ void rope_visit(const rope *self, void (*visit)(void *user, optp_text piece), vo
         if (loan->at > shown)
             visit(user, (optp_text){self->own + shown, loan->at - shown});
         shown = loan->at;
-        for (size_t done = 0; done < loan->run.size; done += PIECE_SIZE) {
-            size_t left = loan->run.size - done;
-            optp_text piece = {loan->run.bytes + done, left < PIECE_SIZE ? left : PIECE_SIZE};
-            visit(user, piece);
-            file_release(loan->file, piece.bytes, piece.size);
-        }
+        visit_loan(self, loan, visit, user);
     }
     if (self->own_size > shown)
         visit(user, (optp_text){self->own + shown, self->own_size - shown});
@@ -86,7 +97,7 @@ void rope_copy(const rope *self, void *to)
 optp_text rope_flatten(optp_arena *arena, const rope *self)
 {
     size_t size = rope_size(self);
-    char *bytes = optp_allocate(arena, size, 1);
+    char *bytes = arena_take(arena, size);
     rope_copy(self, bytes);
     return (optp_text){bytes, size};
 }

@@ -3,13 +3,24 @@
 #ifndef BASE_ROPE_H
 #define BASE_ROPE_H
 
+#include <string.h>
+
 #include "base/file.h"
 #include "optpipe/dtype.h"
+
+// Bytes that are made only when they are needed.
+typedef struct {
+    void (*produce)(const void *user, size_t offset, size_t size, void *to);
+    const void *user;
+    size_t size;
+    size_t piece_size; // how many are best made at a time
+} byte_source;
 
 typedef struct {
     size_t at; // how many of the rope's own bytes come before it
     optp_text run;
     const file_view *file;
+    const byte_source *source; // in place of the run's bytes
 } rope_loan;
 
 // Start one as `{.arena = arena}`.
@@ -20,6 +31,8 @@ typedef struct rope {
     rope_loan *loans;
     int loan_count;
     uint64_t loaned_size;
+    char *piece; // room for what any source makes at a time
+    size_t piece_size;
 } rope;
 
 static inline uint64_t rope_size(const rope *self)
@@ -27,11 +40,24 @@ static inline uint64_t rope_size(const rope *self)
     return self->own_size + self->loaned_size;
 }
 
-void rope_add(rope *self, const void *bytes, size_t size);
+void rope_make_room(rope *self, size_t size);
+
+static inline void rope_add(rope *self, const void *bytes, size_t size)
+{
+    if (size == 0)
+        return;
+    if (size > self->capacity - self->own_size)
+        rope_make_room(self, size);
+    memcpy(self->own + self->own_size, bytes, size);
+    self->own_size += size;
+}
 
 // The same for bytes that outlast the rope, which are not copied unless they are few. `file` is
 // the one that they lie in, or NULL.
 void rope_borrow(rope *self, const void *bytes, size_t size, const file_view *file);
+
+// The same for bytes that are yet to be made.
+void rope_promise(rope *self, const byte_source *source);
 
 // Inserts bytes after the first `at` of its own, ahead of any run that was borrowed there.
 void rope_insert(rope *self, size_t at, const void *bytes, size_t size);

@@ -9,7 +9,10 @@
 
 static inline bool same(const char *a, const char *b)
 {
-    return *a == *b && strcmp(a, b) == 0;
+    // Names are short, and most differ at once: a call of strcmp costs more than the comparison.
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
 }
 
 // Start one as `{.arena = arena}`.

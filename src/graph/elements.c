@@ -197,6 +197,8 @@ const optp_tensor *optp_tensor_converted(optp_arena *arena, const optp_tensor *t
     if (!tensor || tensor->dtype == dtype)
         return tensor;
     ENTER_API(arena->context, NULL);
+    if (tensor_deferral(tensor))
+        tensor = tensor_copy(scratch(arena->context), tensor);
     optp_tensor *converted = optp_tensor_create(arena, dtype, tensor->rank, tensor->dims);
     bool through_floats = optp_dtype_is_float(tensor->dtype) ||
                           (tensor->dtype == OPTP_UINT64 && optp_dtype_is_float(dtype));
@@ -221,6 +223,7 @@ bool optp_tensor_is_uniform(const optp_tensor *tensor, double *number)
         !(optp_dtype_is_float(tensor->dtype) || optp_dtype_is_integer(tensor->dtype) ||
           tensor->dtype == OPTP_BOOL))
         return false;
+    tensor = tensor_in_any_order(tensor);
     const uint8_t *bytes = optp_tensor_bytes(tensor);
     int bits = optp_dtype_bits(tensor->dtype), width = bits / 8;
     if (width && memcmp(bytes, bytes + width, (size_t)((tensor->count - 1) * width)) != 0)
@@ -232,8 +235,23 @@ bool optp_tensor_is_uniform(const optp_tensor *tensor, double *number)
     return true;
 }
 
+// Whole weights come through here, so the commonest dtype is not widened.
+static bool floats_are_finite(const char *bytes, int64_t count)
+{
+    uint32_t carries = 0; // out of an exponent that is all ones
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, bytes + 4 * i, sizeof bits);
+        carries |= (bits & 0x7f800000) + 0x00800000;
+    }
+    return !(carries >> 31);
+}
+
 bool optp_tensor_is_finite(const optp_tensor *tensor)
 {
+    tensor = tensor_in_any_order(tensor);
+    if (tensor->dtype == OPTP_FLOAT)
+        return floats_are_finite(optp_tensor_bytes(tensor), tensor->count);
     for (int64_t done = 0; optp_dtype_is_float(tensor->dtype) && done < tensor->count;
          done += BLOCK) {
         double block[BLOCK];

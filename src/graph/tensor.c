@@ -98,16 +98,43 @@ size_t optp_tensor_size(const optp_tensor *tensor)
     return (size_t)((tensor->count * optp_dtype_bits(tensor->dtype) + 7) / 8);
 }
 
+bool tensor_lies_in_file(const optp_tensor *tensor)
+{
+    const tensor_record *base = base_of(tensor);
+    return base->origin && base->origin->storage && tensor->dtype != OPTP_STRING &&
+           optp_tensor_bytes(tensor);
+}
+
+const deferral *tensor_deferral(const optp_tensor *tensor)
+{
+    const tensor_record *base = base_of(tensor);
+    return base->origin && !base->elements ? base->origin->deferral : NULL;
+}
+
+const optp_tensor *tensor_in_any_order(const optp_tensor *tensor)
+{
+    return tensor_deferral(tensor) ? tensor_deferral(tensor)->source : tensor;
+}
+
+static const void *produced(optp_arena *arena, const byte_source *bytes)
+{
+    void *elements = arena_take(arena, bytes->size);
+    bytes->produce(bytes->user, 0, bytes->size, elements);
+    return elements;
+}
+
 static const void *decoded(tensor_record *tensor)
 {
     ENTER_API(tensor->arena->context, NULL);
-    return tensor->origin->decode(tensor);
+    const tensor_origin *origin = tensor->origin;
+    return origin->deferral ? produced(tensor->arena, &origin->deferral->bytes)
+                            : origin->storage->decode(tensor);
 }
 
 const void *optp_tensor_bytes(const optp_tensor *tensor)
 {
     tensor_record *base = base_of(tensor);
-    if (!base->elements && base->origin && base->origin->decode && !base->opaque)
+    if (!base->elements && base->origin && !base->opaque)
         base->elements = decoded(base);
     return base->elements;
 }
@@ -120,8 +147,8 @@ void *optp_tensor_data(optp_tensor *tensor)
 static void release_range(const optp_tensor *tensor, size_t offset, size_t size)
 {
     const tensor_record *base = base_of(tensor);
-    if (base->origin && base->origin->release)
-        base->origin->release(base, offset, size);
+    if (base->origin && base->origin->storage)
+        base->origin->storage->release(base, offset, size);
 }
 
 void tensor_release(const optp_tensor *tensor)
@@ -155,6 +182,8 @@ bool tensor_outlasts(const optp_tensor *tensor, const optp_arena *arena)
 static const void *copy_elements(optp_arena *arena, const optp_tensor *tensor,
                                  const optp_tensor *(*carry)(optp_arena *, const optp_tensor *))
 {
+    if (tensor_deferral(tensor))
+        return produced(arena, &tensor_deferral(tensor)->bytes);
     const void *elements = optp_tensor_bytes(tensor);
     if (tensor->dtype == OPTP_STRING) {
         optp_text *texts = arena_copy(arena, elements, optp_tensor_size(tensor));
@@ -257,7 +286,11 @@ uint64_t optp_tensor_hash(const optp_tensor *tensor, size_t byte_limit)
         }
         return hash;
     }
-    hash = optp_hash(optp_tensor_bytes(tensor), length, hash);
+    char start[64];
+    const deferral *deferred = length <= sizeof start ? tensor_deferral(tensor) : NULL;
+    if (deferred)
+        deferred->bytes.produce(deferred->bytes.user, 0, length, start);
+    hash = optp_hash(deferred ? start : optp_tensor_bytes(tensor), length, hash);
     tensor_release(tensor);
     return hash;
 }

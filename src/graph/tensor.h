@@ -2,20 +2,30 @@
 #ifndef GRAPH_TENSOR_H
 #define GRAPH_TENSOR_H
 
-#include "base/arena.h"
+#include "base/rope.h"
 #include "optpipe/tensor.h"
 
 typedef struct tensor_record tensor_record;
 
-// How a format stored a tensor. Readers put one at the start of a record of their own.
-typedef struct tensor_origin {
+// How a format gets at the elements of the tensors that it has read.
+typedef struct {
     // Returns the elements in the plain layout, from the record's arena. Called on first use.
     const void *(*decode)(const tensor_record *tensor);
 
     // Told that a range of the elements has been read, so that a mapping can drop its pages.
     void (*release)(const tensor_record *tensor, size_t offset, size_t size);
+} tensor_storage;
 
-    const void *format; // whose record this is
+// Elements that are yet to be computed: those of `source`, in another order.
+typedef struct {
+    byte_source bytes;
+    const optp_tensor *source;
+} deferral;
+
+// Where a tensor's elements come from: one of the two. It starts a larger record of its maker's.
+typedef struct tensor_origin {
+    const tensor_storage *storage;
+    const deferral *deferral;
 } tensor_origin;
 
 struct tensor_record {
@@ -24,7 +34,7 @@ struct tensor_record {
     const void *elements;        // NULL until decoded
     bool borrowed;               // the elements outlast the model
     bool opaque;                 // sparse, or of an unknown dtype: it has no elements to read
-    const tensor_origin *origin; // NULL unless the tensor is just as a file had it
+    const tensor_origin *origin; // NULL unless it is deferred, or just as a file had it
     const tensor_record *base;   // whose elements a reshaped view shows
 };
 
@@ -46,6 +56,15 @@ const optp_tensor *tensor_keep(optp_arena *arena, const optp_tensor *tensor);
 
 // A copy that depends on no other memory.
 const optp_tensor *tensor_copy(optp_arena *arena, const optp_tensor *tensor);
+
+// Whether reading the elements takes no memory but the pages of a file.
+bool tensor_lies_in_file(const optp_tensor *tensor);
+
+// NULL unless the elements are still to be computed.
+const deferral *tensor_deferral(const optp_tensor *tensor);
+
+// The same elements in some order, for questions to which that makes no difference.
+const optp_tensor *tensor_in_any_order(const optp_tensor *tensor);
 
 // Says that the elements will not be needed again soon.
 void tensor_release(const optp_tensor *tensor);

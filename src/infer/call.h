@@ -69,6 +69,9 @@ static inline bool only_moves_data(const optp_op *op)
     return op->traits & (OPTP_MOVES_DATA | OPTP_RESHAPES);
 }
 
+// Whether the kernel may leave its work until the result is read.
+bool call_may_defer(const optp_call *call);
+
 // Whether a runtime may get other bits than the kernel did.
 bool call_may_round(const optp_call *call);
 

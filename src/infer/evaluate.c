@@ -41,6 +41,23 @@ bool optp_call_may_guess(const optp_call *call)
     return call->frame && call->frame->evaluator->may_guess;
 }
 
+// Within a region, it could leave a record behind in each iteration.
+bool call_may_defer(const optp_call *call)
+{
+    return call->frame && call->frame->evaluator->may_defer && !call->frame->depth;
+}
+
+// A kernel reads a deferred operand into memory that is freed with the results.
+static const optp_tensor *operand_of(optp_call *call, const optp_value *value)
+{
+    const optp_tensor *tensor = tensor_of(call, call->frame, value);
+    if (!tensor_deferral(tensor) || call->node->op->traits & OPTP_RESHAPES ||
+        optp_node_is(call->node, "Shape"))
+        return tensor;
+    call_spend_bytes(call, (double)optp_tensor_size(tensor));
+    return tensor_copy(call->arena, tensor);
+}
+
 static void remember(const frame *in, const optp_value *value, const optp_tensor *tensor)
 {
     *optp_map_slot(in->tensors, &value, sizeof value) = (void *)tensor;
@@ -174,8 +191,8 @@ static void run_call(optp_call *call)
     call_spend_bytes(call, BYTES_PER_NODE * (1.0 + node->result_count));
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i].value)
-            call->inputs[i] = optp_type_of_tensor(
-                call_scratch(call), tensor_of(call, call->frame, node->operands[i].value));
+            call->inputs[i] =
+                optp_type_of_tensor(call_scratch(call), operand_of(call, node->operands[i].value));
     if (node->op->function)
         run_function(call);
     else

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-// A transpose goes in squares of this many elements a side, so that both tensors stay in cache.
-enum { TILE = 32 };
+// A transpose reads this many rows of its source side by side, so that they stay in cache.
+enum { BAND = 32 };
 
 strided_layout dense_layout(int rank, const int64_t *dims)
 {
@@ -119,9 +119,9 @@ static void copy_run(char *to, int64_t to_step, const char *from, int64_t from_s
         copy_each(to, to_step, from, from_step, count, width);
 }
 
-// An outer axis of a copy's walk.
+// An outer axis of a copy's walk, along which the source is contiguous.
 typedef struct {
-    int64_t count, to_stride, from_stride;
+    int64_t count, to_stride;
 } copy_rows;
 
 // Where runs hop through the source, takes out of the walk the axis along which it is contiguous.
@@ -129,12 +129,12 @@ static copy_rows take_contiguous_axis(strided_walk *walk)
 {
     for (int axis = 0; axis < walk->rank && walk->step[1] > 1; axis++) {
         if (walk->strides[axis][1] == 1) {
-            copy_rows rows = {walk->dims[axis], walk->strides[axis][0], 1};
+            copy_rows rows = {walk->dims[axis], walk->strides[axis][0]};
             walk->dims[axis] = 1;
             return rows;
         }
     }
-    return (copy_rows){1, 0, 0};
+    return (copy_rows){1, 0};
 }
 
 static int64_t at_most(int64_t number, int64_t limit)
@@ -142,20 +142,45 @@ static int64_t at_most(int64_t number, int64_t limit)
     return number < limit ? number : limit;
 }
 
-static void copy_tiles(char *to, const char *from, const strided_walk *walk, copy_rows rows,
+// Four rows of four 32-bit elements become columns, in vector registers. Strides are in bytes.
+static inline void turn_square(char *to, int64_t to_stride, const char *from, int64_t from_stride)
+{
+    typedef uint32_t quad __attribute__((vector_size(16)));
+    quad a, b, c, d;
+    memcpy(&a, from, sizeof a);
+    memcpy(&b, from + from_stride, sizeof b);
+    memcpy(&c, from + 2 * from_stride, sizeof c);
+    memcpy(&d, from + 3 * from_stride, sizeof d);
+    quad ab = {a[0], b[0], a[1], b[1]}, ab_late = {a[2], b[2], a[3], b[3]};
+    quad cd = {c[0], d[0], c[1], d[1]}, cd_late = {c[2], d[2], c[3], d[3]};
+    memcpy(to, &(quad){ab[0], ab[1], cd[0], cd[1]}, sizeof a);
+    memcpy(to + to_stride, &(quad){ab[2], ab[3], cd[2], cd[3]}, sizeof a);
+    memcpy(to + 2 * to_stride, &(quad){ab_late[0], ab_late[1], cd_late[0], cd_late[1]}, sizeof a);
+    memcpy(to + 3 * to_stride, &(quad){ab_late[2], ab_late[3], cd_late[2], cd_late[3]}, sizeof a);
+}
+
+// `length` elements of each run.
+static void copy_band(char *to, const char *from, const strided_walk *walk, copy_rows rows,
+                      int64_t length, int64_t width)
+{
+    int64_t row = 0, to_step = walk->step[0], from_step = walk->step[1];
+    for (; width == 4 && to_step == 1 && length % 4 == 0 && row + 4 <= rows.count; row += 4)
+        for (int64_t i = 0; i < length; i += 4)
+            turn_square(to + (row * rows.to_stride + i) * 4, rows.to_stride * 4,
+                        from + (row + i * from_step) * 4, from_step * 4);
+    for (; row < rows.count; row++)
+        copy_run(to + row * rows.to_stride * width, to_step, from + row * width, from_step, length,
+                 width);
+}
+
+static void copy_bands(char *to, const char *from, const strided_walk *walk, copy_rows rows,
                        int64_t width)
 {
-    int64_t span = rows.count > 1 ? TILE : walk->length;
-    for (int64_t top = 0; top < rows.count; top += TILE) {
-        for (int64_t left = 0; left < walk->length; left += span) {
-            for (int64_t row = top; row < at_most(top + TILE, rows.count); row++) {
-                int64_t to_at = walk->at[0] + row * rows.to_stride + left * walk->step[0];
-                int64_t from_at = walk->at[1] + row * rows.from_stride + left * walk->step[1];
-                copy_run(to + to_at * width, walk->step[0], from + from_at * width, walk->step[1],
-                         at_most(span, walk->length - left), width);
-            }
-        }
-    }
+    int64_t span = rows.count > 1 ? BAND : walk->length;
+    for (int64_t left = 0; left < walk->length; left += span)
+        copy_band(to + (walk->at[0] + left * walk->step[0]) * width,
+                  from + (walk->at[1] + left * walk->step[1]) * width, walk, rows,
+                  at_most(span, walk->length - left), width);
 }
 
 static void copy_packed(optp_tensor *to, const optp_tensor *from, strided_walk *walk)
@@ -182,7 +207,7 @@ void copy_strided(optp_tensor *to, const strided_layout *to_layout, const optp_t
     const char *from_bytes = optp_tensor_bytes(from);
     copy_rows rows = take_contiguous_axis(&walk);
     while (walk_next(&walk))
-        copy_tiles(to_bytes, from_bytes, &walk, rows, bits / 8);
+        copy_bands(to_bytes, from_bytes, &walk, rows, bits / 8);
 }
 
 void copy_broadcast(optp_tensor *to, const optp_tensor *from)
@@ -192,15 +217,21 @@ void copy_broadcast(optp_tensor *to, const optp_tensor *from)
     copy_strided(to, &to_layout, from, &from_layout, to->rank, to->dims);
 }
 
+strided_layout transposed_layout(int rank, const int64_t *dims, const int64_t *perm, int64_t *moved)
+{
+    strided_layout dense = dense_layout(rank, dims), layout = {0};
+    for (int axis = 0; axis < rank; axis++) {
+        moved[axis] = dims[perm[axis]];
+        layout.strides[axis] = dense.strides[perm[axis]];
+    }
+    return layout;
+}
+
 void copy_transposed(optp_tensor *to, const optp_tensor *from, int rank, const int64_t *dims,
                      const int64_t *perm)
 {
-    strided_layout dense = dense_layout(rank, dims), from_layout = {0};
     int64_t moved[MAX_WALK_RANK] = {0};
-    for (int axis = 0; axis < rank; axis++) {
-        moved[axis] = dims[perm[axis]];
-        from_layout.strides[axis] = dense.strides[perm[axis]];
-    }
+    strided_layout from_layout = transposed_layout(rank, dims, perm, moved);
     strided_layout to_layout = dense_layout(rank, moved);
     copy_strided(to, &to_layout, from, &from_layout, rank, moved);
 }

@@ -21,6 +21,10 @@ strided_layout dense_layout(int rank, const int64_t *dims);
 // A row-major shape as seen from one of `result_rank` that it broadcasts to.
 strided_layout broadcast_layout(int rank, const int64_t *dims, int result_rank);
 
+// A row-major shape as seen with its axes in the order `perm`, which gives it the dims `moved`.
+strided_layout transposed_layout(int rank, const int64_t *dims, const int64_t *perm,
+                                 int64_t *moved);
+
 // Where `layout` puts the element of a shape that is number `index` in row-major order.
 int64_t layout_offset(const strided_layout *layout, int rank, const int64_t *dims, int64_t index);
 

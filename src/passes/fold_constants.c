@@ -272,7 +272,8 @@ static bool fold(folder *f, const candidate *subgraph)
     optp_rewriter *rw = f->rw;
     const optp_list *members = &subgraph->members;
     optp_begin(rw, ((const candidate *)members->items[members->count - 1])->node);
-    optp_evaluator evaluator = {.arena = optp_scratch(rw), .lookup = computed, .user = f};
+    optp_evaluator evaluator = {
+        .arena = optp_scratch(rw), .lookup = computed, .user = f, .may_defer = true};
     for (int i = 0; i < members->count; i++) {
         const candidate *c = members->items[i];
         const char *failure = compute(f, &evaluator, c);

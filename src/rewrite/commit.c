@@ -265,14 +265,6 @@ static void prepare(const plan *plan)
         if (weight->tally && is_new(weight))
             value_set_tensor(weight, tensor_keep(rw->model->arena, weight->tensor));
     }
-    // The types of new nodes may show constants that were not yet the model's own.
-    for (int i = plan->added.count - 1; rw->types_are_kept && i >= 0; i--) {
-        optp_node *node = plan->added.items[i];
-        for (int j = 0; j < node->result_count; j++)
-            if (node->results[j] && !node->results[j]->tensor)
-                node->results[j]->type = NULL;
-        infer_node(node);
-    }
     for (int i = 0; i < rw->edits.replacement_count; i++)
         inherit(rw, &rw->edits.replacements[i]);
 }

@@ -151,7 +151,8 @@ optp_value *fold_call(optp_rewriter *rw, const placed_call *call)
                 optp_constant(rw, optp_tensor_converted(rw->scratch, call->operands[i]->tensor,
                                                         common_dtype(call, i, computes))));
 
-    optp_evaluator evaluator = {.arena = rw->scratch, .budget = budget_for(call)};
+    optp_evaluator evaluator = {
+        .arena = rw->scratch, .budget = budget_for(call), .may_defer = true};
     if (computes) {
         bool wide =
             like->tensor->count <= MAX_WIDE_ELEMENTS || !optp_dtype_is_float(nominal_dtype(like));

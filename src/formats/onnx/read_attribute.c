@@ -138,8 +138,8 @@ static void read_value(onnx_reader *reader, optp_node *node, optp_attribute *att
         attribute->encoding |= ATTRIBUTE_PACKED;
 }
 
-void read_attribute(onnx_reader *reader, optp_node *node, optp_attribute *attribute,
-                    optp_text bytes)
+static void read_new_attribute(onnx_reader *reader, optp_node *node, optp_attribute *attribute,
+                               optp_text bytes)
 {
     wire_message message;
     wire_parse(&message, &reader->input, bytes);
@@ -161,4 +161,24 @@ void read_attribute(onnx_reader *reader, optp_node *node, optp_attribute *attrib
         attribute->encoding |= wire_count(&message, ATTRIBUTE_TYPE) ? 0 : ATTRIBUTE_UNTYPED;
     }
     attribute->extras = read_extras(reader, &message, known);
+}
+
+void read_attribute(onnx_reader *reader, optp_node *node, optp_attribute *attribute,
+                    optp_text bytes)
+{
+    enum { LONGEST_SHARED = 128 };
+    if (!bytes.size || bytes.size > LONGEST_SHARED) {
+        read_new_attribute(reader, node, attribute, bytes);
+        return;
+    }
+    recent_attribute *recent =
+        &reader->recent_attributes[optp_hash(bytes.bytes, bytes.size, 0) % RECENT_ATTRIBUTES];
+    if (recent->encoded.size == bytes.size &&
+        !memcmp(recent->encoded.bytes, bytes.bytes, bytes.size)) {
+        *attribute = recent->attribute;
+        return;
+    }
+    read_new_attribute(reader, node, attribute, bytes);
+    if (attribute->tensor)
+        *recent = (recent_attribute){bytes, *attribute};
 }

@@ -36,14 +36,6 @@ static const stored_tensor *stored_of(const tensor_record *tensor)
     return (const stored_tensor *)tensor->origin;
 }
 
-const stored_tensor *tensor_as_stored(const optp_tensor *tensor)
-{
-    const tensor_record *record = record_of(tensor);
-    while (!record->origin && record->base)
-        record = record->base;
-    return record->origin && record->origin->format == &onnx_format ? stored_of(record) : NULL;
-}
-
 static void put_bits(uint8_t *elements, size_t index, int bits, uint64_t item)
 {
     if (bits % 8 == 0) {
@@ -86,8 +78,17 @@ static void release(const tensor_record *tensor, size_t offset, size_t size)
 {
     const stored_tensor *stored = stored_of(tensor);
     if (tensor->elements)
-        file_release(stored->data_file ? stored->data_file : stored->model_file,
-                     (const char *)tensor->elements + offset, size);
+        file_release(file_of(stored), (const char *)tensor->elements + offset, size);
+}
+
+static const tensor_storage onnx_storage = {decode, release};
+
+const stored_tensor *tensor_as_stored(const optp_tensor *tensor)
+{
+    const tensor_record *record = record_of(tensor);
+    while (!record->origin && record->base)
+        record = record->base;
+    return record->origin && record->origin->storage == &onnx_storage ? stored_of(record) : NULL;
 }
 
 static void expect_amount(onnx_reader *reader, const tensor_record *tensor, size_t found,
@@ -131,7 +132,7 @@ static tensor_record *create_record(onnx_reader *reader, optp_dtype dtype,
         *APPEND(reader->brief, dims, rank) = (int64_t)dim;
     }
     tensor_record *tensor = tensor_record_create(reader->arena, dtype, rank, dims);
-    stored->origin = (tensor_origin){decode, release, &onnx_format};
+    stored->origin.storage = &onnx_storage;
     stored->model_file = reader->input.file;
     tensor->origin = &stored->origin;
     return tensor;

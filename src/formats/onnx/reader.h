@@ -21,6 +21,14 @@ typedef struct open_region {
     int postponed_count;
 } open_region;
 
+enum { RECENT_ATTRIBUTES = 64 };
+
+// Most attributes of a model are repeats, which can share a name and a tensor.
+typedef struct {
+    optp_text encoded;
+    optp_attribute attribute;
+} recent_attribute;
+
 typedef struct {
     optp_context *context;
     optp_model *model;
@@ -33,6 +41,7 @@ typedef struct {
     const opset_imports *imports; // of the graph or function that is being read
     open_region *region;          // the innermost
     bool unsorted;                // some value has been read before it was made
+    recent_attribute recent_attributes[RECENT_ATTRIBUTES]; // by hash
 } onnx_reader;
 
 // The fields of a message other than these.

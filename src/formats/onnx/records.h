@@ -46,6 +46,11 @@ typedef struct {
     const optp_tensor *values, *indices;
 } stored_tensor;
 
+static inline const file_view *file_of(const stored_tensor *stored)
+{
+    return stored->data_file ? stored->data_file : stored->model_file;
+}
+
 // How an ONNX file stored the tensor, or the one that it is a reshaped view of; or NULL.
 const stored_tensor *tensor_as_stored(const optp_tensor *tensor);
 

@@ -126,25 +126,27 @@ static void write_entry(rope *out, const char *key, const char *value)
     wire_end(out, mark);
 }
 
-static uint64_t append_data(rope *data, optp_text bytes, const file_view *source)
+static uint64_t append_data(rope *data, const optp_tensor *tensor)
 {
     static const char zeros[LARGE_ALIGNMENT];
-    uint64_t alignment = bytes.size >= LARGE_TENSOR ? LARGE_ALIGNMENT : SMALL_ALIGNMENT;
+    uint64_t alignment =
+        elements_key(tensor).size >= LARGE_TENSOR ? LARGE_ALIGNMENT : SMALL_ALIGNMENT;
     rope_add(data, zeros, (alignment - rope_size(data) % alignment) % alignment);
     uint64_t offset = rope_size(data);
-    rope_borrow(data, bytes.bytes, bytes.size, source);
+    append_elements(data, tensor);
     return offset;
 }
 
-void write_into_data_file(onnx_writer *writer, optp_text bytes, const file_view *source)
+void write_into_data_file(onnx_writer *writer, const optp_tensor *tensor)
 {
+    optp_text bytes = elements_key(tensor);
     destination *to = writer->to;
     if (!to->data_path)
         to->data_path = free_data_path(writer);
     // Tensors that share their bytes, as tied weights do, go on sharing them.
     void **offset = optp_map_slot(writer->data_offsets, &bytes, sizeof bytes);
     if (!*offset)
-        *offset = optp_format(writer->arena, "%" PRIu64, append_data(&to->data, bytes, source));
+        *offset = optp_format(writer->arena, "%" PRIu64, append_data(&to->data, tensor));
     write_entry(writer->out, "location", path_name(to->data_path));
     write_entry(writer->out, "offset", *offset);
     write_entry(writer->out, "length", optp_format(writer->arena, "%zu", bytes.size));

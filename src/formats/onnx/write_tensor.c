@@ -44,35 +44,52 @@ static bool goes_external(const onnx_writer *writer, const optp_tensor *tensor, 
 
 static optp_text raw_bytes(const optp_tensor *tensor)
 {
-    optp_text raw = stored_or_made(tensor)->raw;
-    return raw.size ? raw : (optp_text){optp_tensor_bytes(tensor), optp_tensor_size(tensor)};
+    const stored_tensor *stored = stored_or_made(tensor);
+    return stored->raw.size ? stored->raw
+                            : (optp_text){optp_tensor_bytes(tensor), optp_tensor_size(tensor)};
 }
 
-static void write_raw(rope *out, optp_text raw, const file_view *source)
+void append_elements(rope *out, const optp_tensor *tensor)
+{
+    const stored_tensor *stored = stored_or_made(tensor);
+    if (tensor_deferral(tensor))
+        rope_promise(out, &tensor_deferral(tensor)->bytes);
+    else
+        rope_borrow(out, raw_bytes(tensor).bytes, raw_bytes(tensor).size, file_of(stored));
+}
+
+optp_text elements_key(const optp_tensor *tensor)
+{
+    const deferral *deferred = tensor_deferral(tensor);
+    return deferred ? (optp_text){(const char *)deferred, deferred->bytes.size} : raw_bytes(tensor);
+}
+
+static void write_raw(rope *out, const optp_tensor *tensor)
 {
     wire_mark mark = wire_begin(out, TENSOR_RAW_DATA);
-    rope_borrow(out, raw.bytes, raw.size, source);
+    append_elements(out, tensor);
     wire_end(out, mark);
 }
 
 static void write_elements(onnx_writer *writer, const optp_tensor *tensor, move_level level)
 {
     const stored_tensor *stored = stored_or_made(tensor);
-    const file_view *source = stored->data_file ? stored->data_file : stored->model_file;
     if (stored->data_file && writer->moves && writer->to->external_data == OPTP_EXTERNAL_REUSE) {
         write_as_reused(writer, stored);
     } else if (goes_external(writer, tensor, level)) {
-        write_into_data_file(writer, raw_bytes(tensor), source);
+        write_into_data_file(writer, tensor);
     } else if (stored != &made_in_memory) {
-        rope_borrow(writer->out, stored->typed.bytes, stored->typed.size, source);
-        if (stored->raw.bytes)
-            write_raw(writer->out, stored->raw, source);
+        rope_borrow(writer->out, stored->typed.bytes, stored->typed.size, stored->model_file);
+        if (stored->raw.size)
+            write_raw(writer->out, tensor);
+        else if (stored->raw.bytes)
+            wire_put_bytes(writer->out, TENSOR_RAW_DATA, "", 0);
         if (!stored->data_file)
             write_extras(writer->out, stored->external_data);
     } else if (tensor->dtype == OPTP_STRING) {
         write_strings(writer->out, TENSOR_STRING_DATA, tensor);
     } else {
-        write_raw(writer->out, raw_bytes(tensor), NULL);
+        write_raw(writer->out, tensor);
     }
 }
 

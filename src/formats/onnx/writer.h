@@ -49,6 +49,12 @@ void write_type(rope *out, int number, const optp_type *type);
 // A field for each element.
 void write_strings(rope *out, int number, const optp_tensor *tensor);
 
+// Adds the elements in the plain layout, unread.
+void append_elements(rope *out, const optp_tensor *tensor);
+
+// Their size, and an address that tensors have in common if they share them.
+optp_text elements_key(const optp_tensor *tensor);
+
 bool tensor_is_sparse(const optp_tensor *tensor);
 
 // Sparse or not. A NULL name is the one that it came with.
@@ -61,7 +67,7 @@ void write_tensor(onnx_writer *writer, int number, const optp_tensor *tensor, co
 void survey_destination(onnx_writer *writer);
 
 // These add the fields of a TensorProto that say where its data is.
-void write_into_data_file(onnx_writer *writer, optp_text bytes, const file_view *source);
+void write_into_data_file(onnx_writer *writer, const optp_tensor *tensor);
 void write_as_reused(onnx_writer *writer, const stored_tensor *stored);
 
 void list_obsolete_data(onnx_writer *writer);

@@ -1,4 +1,5 @@
 // Ops that reorder or repeat all of a tensor's elements.
+#include "ops/deferred.h"
 #include "ops/operands.h"
 #include "ops/strided.h"
 
@@ -32,10 +33,15 @@ static void infer_transpose(optp_call *call)
 
 static void compute_transpose(optp_call *call)
 {
+    int64_t perm[OPTP_MAX_RANK];
+    find_permutation(call, optp_input(call, 0)->rank, perm);
+    const optp_tensor *deferred = defer_transpose(call, perm);
+    if (deferred) {
+        optp_set_output(call, 0, deferred);
+        return;
+    }
     optp_tensor *result = optp_output(call, 0);
     const optp_tensor *input = input_for(call, 0, result);
-    int64_t perm[OPTP_MAX_RANK];
-    find_permutation(call, input->rank, perm);
     copy_transposed(result, input, input->rank, input->dims, perm);
 }
 
