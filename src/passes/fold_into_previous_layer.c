@@ -132,7 +132,7 @@ static void take_in_bias(optp_rewriter *rw, const optp_node *add, optp_affine *s
     step->shift = optp_build(rw, NEW_BIAS);
 }
 
-// Names the layer and its operands. False unless its weights and its bias are constants.
+// Names the layer and its operands. False unless its bias is a constant too.
 static bool let_layer(optp_rewriter *rw, const optp_node *layer)
 {
     optp_value *weights = optp_node_operand(layer, 1), *bias = optp_node_operand(layer, 2);
@@ -140,7 +140,7 @@ static bool let_layer(optp_rewriter *rw, const optp_node *layer)
     optp_let(rw, "input", optp_node_operand(layer, 0));
     optp_let(rw, "w", weights);
     optp_let(rw, "b", bias ? bias : optp_build(rw, "0.0"));
-    return optp_value_constant(weights) && (!bias || optp_value_constant(bias));
+    return !bias || optp_value_constant(bias);
 }
 
 // A product of two computed values hands a scalar factor on to its first: attention's queries.
@@ -166,7 +166,7 @@ static bool is_worth_it(optp_rewriter *rw, const optp_node *layer, const optp_va
 {
     const optp_tensor *weights = optp_value_constant(optp_node_operand(layer, 1));
     const optp_node *root = optp_root(rw);
-    return !weights || optp_node_result(layer, 0) == x ||
+    return optp_node_result(layer, 0) == x ||
            !(optp_node_is(root, "Mul") || optp_node_is(root, "Div")) ||
            (double)optp_tensor_size(weights) <= optp_option(rw, "max_weight_bytes");
 }
@@ -190,6 +190,8 @@ OPTP_RULE(fold_into_previous, OPTP_AFFINE_STEP, root, x, k, gamma)
     if (adds && optp_node_is(last, "MatMul") &&
         (optp_rank(end) != 2 || optp_rank(optp_node_operand(last, 1)) != 2))
         return optp_decline(rw, "a MatMul has no bias");
+    if (!optp_value_constant(optp_node_operand(layer, 1)))
+        return optp_decline(rw, "the layer has no constants that can take the step");
     if (!is_worth_it(rw, layer, m.x))
         return optp_decline(rw, "the weights are too large to rewrite");
 

@@ -42,12 +42,24 @@ OPTP_RULE(merge_factors, "Mul|Div(inner:Mul|Div(x, #a), #b)", root, inner, a, b)
     return optp_emit(rw, "Mul(x, root(a, b))");
 }
 
+// As a mask and a bias do, which broadcast along each other's axes. The commit would decline too,
+// but only after the sum has been computed.
+static bool outgrow_together(const optp_value *a, const optp_value *b)
+{
+    enum { SMALL = 16 << 10 };
+    return optp_value_constant(a)->count + optp_value_constant(b)->count > SMALL &&
+           !optp_type_broadcasts_into(optp_value_type(a), optp_value_type(b)) &&
+           !optp_type_broadcasts_into(optp_value_type(b), optp_value_type(a));
+}
+
 OPTP_RULE(merge_addends, "inner = Add|Sub(x, #a) | Sub(#a, x); Add|Sub(inner, #b) | Sub(#b, inner)",
           root, inner, x, a, b)
 {
     if (!is_integer(m.a) &&
         !(may_round_anew(rw, m.inner) && optp_is_mild_addend(m.a) && optp_is_mild_addend(m.b)))
         return optp_decline(rw, "the order of the addends may matter");
+    if (outgrow_together(m.a, m.b))
+        return optp_decline(rw, "their sum would be much larger than both");
     int inner_sign = sign_in(m.root, m.inner);
     optp_let_int(rw, "sign_a", inner_sign * sign_in(m.inner, m.a));
     optp_let_int(rw, "sign_b", sign_in(m.root, m.b));

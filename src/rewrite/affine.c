@@ -19,9 +19,15 @@ static double largest_magnitude(const optp_value *constant)
     const optp_tensor *tensor = optp_value_constant(constant);
     if (!optp_is_float(constant) || tensor->count > MAX_CHANNELS || !optp_tensor_is_finite(tensor))
         return INFINITY;
-    double largest = 0;
-    for (int64_t i = 0; i < tensor->count; i++)
-        largest = fmax(largest, fabs(optp_float_at(tensor, i)));
+    double largest = 0, block[256];
+    for (int64_t first = 0; first < tensor->count; first += OPTP_COUNT(block)) {
+        int64_t left = tensor->count - first,
+                count = left < OPTP_COUNT(block) ? left : OPTP_COUNT(block);
+        optp_read_floats(tensor, first, count, block);
+        for (int64_t i = 0; i < count; i++)
+            if (fabs(block[i]) > largest)
+                largest = fabs(block[i]);
+    }
     return largest;
 }
 
