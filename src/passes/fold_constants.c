@@ -39,6 +39,7 @@ typedef struct {
     candidate **by_node;         // NULL once a node has been ruled out
     int *inner_uses;             // by value: its uses by candidates
     const optp_tensor **tensors; // by value
+    double constant_bytes;       // in the model's weights, and in the Constant nodes met so far
     bool found_failure;
 } folder;
 
@@ -84,6 +85,8 @@ static bool collect_reads(const folder *f, candidate *c)
             return false;
         c->source_bytes += source ? source->source_bytes : expected_bytes(value);
     }
+    // A weight is counted once for each way to it, and those can double at every node.
+    c->source_bytes = fmin(c->source_bytes, 4 * f->constant_bytes);
     return true;
 }
 
@@ -112,6 +115,8 @@ static double *has_failed(const folder *f, const optp_node *node)
 static void consider(folder *f, optp_node *node)
 {
     candidate found = {.node = node};
+    if (optp_node_is(node, "Constant") && optp_value_constant(optp_node_result(node, 0)))
+        f->constant_bytes += expected_bytes(optp_node_result(node, 0));
     if (optp_node_is(node, "Constant") || !collect_reads(f, &found) || !optp_node_is_pure(node) ||
         !optp_understands(f->rw, node) || widens_a_weight(node) || *has_failed(f, node))
         return;
@@ -241,15 +246,31 @@ static const optp_tensor *computed(void *user, const optp_value *value)
     return ((const folder *)user)->tensors[optp_value_id(value)];
 }
 
+// A few lines can ask for any amount of work, so a whole run has a budget too. `room` is what the
+// subgraph may still take: its results are all kept until it is done.
+static bool evaluate(folder *f, optp_evaluator *evaluator, const candidate *c, double *room,
+                     const optp_tensor **results)
+{
+    double *steps_spent = optp_run_counter(f->rw, "fold steps"),
+           *bytes_spent = optp_run_counter(f->rw, "fold bytes");
+    optp_budget one = optp_fold_budget();
+    optp_budget given = {fmin(one.steps, 4 * one.steps + 1000 * f->constant_bytes - *steps_spent),
+                         fmin(fmin(one.bytes, 4 * (c->source_bytes + LARGEST_PASSING_RESULT)),
+                              fmin(*room, one.bytes + 100 * f->constant_bytes - *bytes_spent))};
+    evaluator->budget = given;
+    bool ran = optp_evaluate(evaluator, c->node, results);
+    *steps_spent += given.steps - evaluator->budget.steps;
+    *bytes_spent += given.bytes - evaluator->budget.bytes;
+    *room -= given.bytes - evaluator->budget.bytes;
+    return ran;
+}
+
 // Returns why the node must be left, or NULL.
-static const char *compute(folder *f, optp_evaluator *evaluator, const candidate *c)
+static const char *compute(folder *f, optp_evaluator *evaluator, const candidate *c, double *room)
 {
     int count = optp_node_result_count(c->node);
     const optp_tensor **results = OPTP_NEW(evaluator->arena, const optp_tensor *, count);
-    evaluator->budget = optp_fold_budget();
-    evaluator->budget.bytes =
-        fmin(evaluator->budget.bytes, 4 * (c->source_bytes + LARGEST_PASSING_RESULT));
-    if (!optp_evaluate(evaluator, c->node, results))
+    if (!evaluate(f, evaluator, c, room, results))
         return evaluator->failure;
     if (evaluator->rounded && optp_must_be_exact(f->rw))
         return "a runtime may round it differently";
@@ -274,9 +295,10 @@ static bool fold(folder *f, const candidate *subgraph)
     optp_begin(rw, ((const candidate *)members->items[members->count - 1])->node);
     optp_evaluator evaluator = {
         .arena = optp_scratch(rw), .lookup = computed, .user = f, .may_defer = true};
+    double room = 6.0 * LARGEST_PASSING_RESULT + 16 * f->constant_bytes + 1024.0 * members->count;
     for (int i = 0; i < members->count; i++) {
         const candidate *c = members->items[i];
-        const char *failure = compute(f, &evaluator, c);
+        const char *failure = compute(f, &evaluator, c, &room);
         if (failure) {
             *has_failed(f, c->node) = 1;
             f->found_failure = true;
@@ -341,8 +363,8 @@ static bool sweep(optp_rewriter *rw)
     folder f = {rw, arena, .by_node = OPTP_NEW(arena, candidate *, optp_model_node_id_limit(model)),
                 .inner_uses = OPTP_NEW(arena, int, optp_model_value_id_limit(model)),
                 .tensors = OPTP_NEW(arena, const optp_tensor *, optp_model_value_id_limit(model))};
-    double limit = optp_option(rw, "max_growth_bytes"),
-           weights = limit ? optp_weight_bytes(model) : 0;
+    f.constant_bytes = optp_weight_bytes(model);
+    double limit = optp_option(rw, "max_growth_bytes"), weights = limit ? f.constant_bytes : 0;
     for (int i = 0; i < OPTP_COUNT(classes); i++)
         f.allowance[i] = classes[i].share * limit + classes[i].share_of_weights * weights;
 
