@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
 import oracle
@@ -51,6 +52,17 @@ def are_close(answers: list[np.ndarray], others: list[np.ndarray]) -> bool:
         for answer, other in zip(answers, others):
             oracle.compare(answer, other, oracle.usual_tolerance(answer.dtype) / 2)
         return True
+    return False
+
+
+def joins_unequal_parts(model: onnx.ModelProto, feed: Feed) -> bool:
+    """The runtime lets a Concat of empty parts pass whatever their shapes are. The standard does not."""
+    if all(array.size for array in feed.values()):
+        return False
+    try:
+        ReferenceEvaluator(model).run(None, feed)
+    except Exception as error:
+        return "except for the concatenation axis must match" in f"{error} {error.__cause__}"
     return False
 
 
@@ -119,6 +131,11 @@ class Trial:
             ]
         return runs
 
+    def drop_forbidden_runs(self) -> None:
+        allowed = [run for run in self.runs if not joins_unequal_parts(self.case.model, run[0])]
+        self.counts["runs that the standard forbids"] += len(self.runs) - len(allowed)
+        self.runs = allowed
+
     def compare(self, result: Onnx, runs: list[Run], tolerance: float | None, retargets: bool) -> None:
         if ATTENTION.search(result.path.read_bytes()):
             runs = [(feed, answers) for feed, answers in runs if all(array.size for array in feed.values())]
@@ -155,7 +172,11 @@ class Trial:
             raise
         result = Onnx(target)
         if target.read_bytes() != self.exact_result:
-            self.check_answers(result, options == EXACT, retargets)
+            try:
+                self.check_answers(result, options == EXACT, retargets)
+            except Mismatch:
+                self.drop_forbidden_runs()
+                self.check_answers(result, options == EXACT, retargets)
             oracle.check_nothing_lost(self.original, result, retargets=retargets)
         # `aggressive` takes apart what its first steps put together, and so gives new names each time.
         if options not in (EXACT, AGGRESSIVE):

@@ -181,6 +181,13 @@ void model_touch(optp_model *model);
 // The version of a domain, or 0. Of two imports of one domain, the later counts, as in runtimes.
 int imports_version(const opset_imports *imports, const char *domain);
 
+// Before IR 4, every initializer is listed as an input of the main graph, and none can be
+// overridden.
+static inline bool lists_weights_as_inputs(const optp_model *model)
+{
+    return model->ir_version < 4;
+}
+
 // The oldest IR version that goes with an opset.
 int64_t ir_version_for_opset(int opset);
 

@@ -85,6 +85,9 @@ optp_region *optp_value_region(const optp_value *value)
 
 const optp_region *optp_weight_scope(const optp_value *weight)
 {
+    const optp_model *model = weight->region->model;
+    if (lists_weights_as_inputs(model) && !optp_model_is_tflite(model))
+        return optp_model_graph(model);
     const optp_region *scope = weight->region->sink.erased ? NULL : weight->region;
     for (const optp_use *use = weight->first_use; use && (!scope || scope->owner);
          use = use->next) {

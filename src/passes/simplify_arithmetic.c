@@ -23,11 +23,17 @@ static bool divides(const optp_value *result)
     return optp_node_is(optp_value_producer(result), "Div");
 }
 
-// 1 or -1: how an operand of an Add or a Sub counts in its result.
-static int sign_in(const optp_value *result, const optp_value *operand)
+// How the operands of an Add or a Sub count in its result: 1 or -1. Both may be the same value.
+typedef struct {
+    int given, other;
+} signs;
+
+static signs signs_in(const optp_value *result, const optp_value *operand)
 {
     const optp_node *node = optp_value_producer(result);
-    return optp_node_is(node, "Sub") && optp_node_operand(node, 1) == operand ? -1 : 1;
+    if (!optp_node_is(node, "Sub"))
+        return (signs){1, 1};
+    return optp_node_operand(node, 0) == operand ? (signs){1, -1} : (signs){-1, 1};
 }
 
 OPTP_RULE(merge_factors, "Mul|Div(inner:Mul|Div(x, #a), #b)", root, inner, a, b)
@@ -60,11 +66,11 @@ OPTP_RULE(merge_addends, "inner = Add|Sub(x, #a) | Sub(#a, x); Add|Sub(inner, #b
         return optp_decline(rw, "the order of the addends may matter");
     if (outgrow_together(m.a, m.b))
         return optp_decline(rw, "their sum would be much larger than both");
-    int inner_sign = sign_in(m.root, m.inner);
-    optp_let_int(rw, "sign_a", inner_sign * sign_in(m.inner, m.a));
-    optp_let_int(rw, "sign_b", sign_in(m.root, m.b));
+    signs outer = signs_in(m.root, m.inner), inner = signs_in(m.inner, m.x);
+    optp_let_int(rw, "sign_a", (int64_t)outer.given * inner.other);
+    optp_let_int(rw, "sign_b", outer.other);
     optp_let(rw, "sum", optp_build(rw, "Add(Mul(a, sign_a), Mul(b, sign_b))"));
-    return optp_emit(rw, inner_sign == sign_in(m.inner, m.x) ? "Add(x, sum)" : "Sub(sum, x)");
+    return optp_emit(rw, outer.given == inner.given ? "Add(x, sum)" : "Sub(sum, x)");
 }
 
 // Whether a sum with the constant `addend` may be scaled term by term.

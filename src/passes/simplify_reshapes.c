@@ -141,6 +141,26 @@ OPTP_RULE(merge_unranked_squeezes,
     return optp_emit(rw, "root(x, axes=axes)");
 }
 
+// Before opset 11, ONNX's checker infers a wrong shape from axes that are out of order. It would
+// refuse the model as soon as it can tell the operand's rank.
+OPTP_RULE(sort_squeezed_axes, "Squeeze(x, axes=#axes)", axes)
+{
+    int64_t sorted[OPTP_MAX_RANK];
+    int count = 0;
+    unsigned set = optp_op_version(optp_node_op(optp_root(rw))) < 11 ? front_axes(m.axes) : 0;
+    bool is_sorted = true;
+    for (int axis = 0; axis < OPTP_MAX_RANK; axis++) {
+        if (set >> axis & 1) {
+            is_sorted &= optp_int_at(optp_value_constant(m.axes), count) == axis;
+            sorted[count++] = axis;
+        }
+    }
+    if (is_sorted)
+        return optp_decline(rw, "their order does no harm");
+    optp_let_ints(rw, "sorted", count, sorted);
+    return optp_emit(rw, "Squeeze(x, axes=sorted)");
+}
+
 OPTP_RULE(reduce_unit_axes, SELECTING_REDUCTIONS "(x, ...)", x)
 {
     unsigned axes = optp_reduced_axes(optp_root(rw));
@@ -168,5 +188,6 @@ OPTP_PASS(simplify_reshapes, .name = "simplify-reshapes", .version = 1,
                  "ReduceL1 1-18, ReduceL2 1-18, ReduceLogSum 1-28, ReduceLogSumExp 1-28, "
                  "ReduceSumSquare 1-18, ArgMax 1-13, ArgMin 1-13",
           .rules = OPTP_RULES(&undo_squeeze, &merge_reshapes, &reshape_source,
-                              &merge_unranked_squeezes, &reduce_unit_axes, &reshape_by_keepdims),
+                              &merge_unranked_squeezes, &sort_squeezed_axes, &reduce_unit_axes,
+                              &reshape_by_keepdims),
           .flags = OPTP_KEEPS_BITS);

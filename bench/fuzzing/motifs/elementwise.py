@@ -76,6 +76,15 @@ def run_of_one_kind(g: Builder, x: Value) -> Value:
     return chain(g, x, g.some(kinds), g.pick(2, 3, 4))
 
 
+@motif(weight=2)
+def late_constant(g: Builder, x: Value) -> Value:
+    """Only a rule finds it to be constant, so other rules see nodes that folding would have taken."""
+    constant = g.weight(x.dtype, g.constant_shape(x), is_positive=True)
+    late = g.op("Where", g.variable(BOOL, ()), constant, constant)
+    y = g.op(g.pick("Add", "Sub", "Sub", "Mul", "Div", "Max"), late, constant)
+    return g.op("Add", x, chain(g, y, [with_constant, with_constant, clip, binary], g.pick(1, 2, 3)))
+
+
 @motif(floats=True, weight=2)
 def powers(g: Builder, x: Value) -> Value:
     y = positive(g, x)

@@ -74,10 +74,4 @@ enum {
 // The field that holds an attribute of this kind, or 0.
 int attribute_field(int64_t kind);
 
-// Before IR 4, every initializer is listed as an input, and none can be overridden.
-static inline bool lists_weights_as_inputs(const optp_model *model)
-{
-    return model->ir_version < 4;
-}
-
 #endif
