@@ -12,6 +12,13 @@ const char *optp_dim_name(optp_dim dim)
     return only && !dim.offset ? only->name : NULL;
 }
 
+// One name in a file can come to stand in the type of every value.
+static const char *shortened(optp_arena *arena, const char *name)
+{
+    enum { LONGEST = 500 };
+    return strnlen(name, LONGEST) < LONGEST ? name : optp_format(arena, "%.*s...", LONGEST, name);
+}
+
 static int compare_texts(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -41,8 +48,10 @@ static const char *atom_text(optp_arena *arena, const atom *part)
         [ATOM_MIN] = "min", [ATOM_MAX] = "max", [ATOM_BROADCAST] = "broadcast"};
     if (part->kind == ATOM_SYMBOL && !part->name)
         return "?";
-    if (part->kind == ATOM_SYMBOL)
-        return optp_format(arena, strpbrk(part->name, " +-*/,()") ? "(%s)" : "%s", part->name);
+    if (part->kind == ATOM_SYMBOL) {
+        const char *name = shortened(arena, part->name);
+        return strpbrk(name, " +-*/,()") ? optp_format(arena, "(%s)", name) : name;
+    }
     if (part->kind == ATOM_QUOTIENT)
         return optp_format(arena, "floor(%s/%s)", grouped(arena, part->operands[0]),
                            grouped(arena, part->operands[1]));
@@ -70,7 +79,7 @@ const char *optp_dim_text(optp_arena *arena, optp_dim dim)
     if (optp_dim_is_unknown(dim))
         return "?";
     if (optp_dim_name(dim))
-        return optp_dim_name(dim);
+        return shortened(arena, optp_dim_name(dim));
     const char *number = optp_format(arena, "%" PRId64, dim.offset);
     if (!dim.expr)
         return number;

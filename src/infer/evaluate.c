@@ -1,5 +1,6 @@
 // Running nodes on the kernels, through regions and function calls.
 #include "base/error.h"
+#include "graph/footprint.h"
 #include "infer/call.h"
 
 // What running any node costs, so that a loop of cheap ones ends too.
@@ -179,6 +180,10 @@ static void run_kernel(optp_call *call)
     if (wide && !only_moves_data(op))
         widen_results(call, wide);
     call_compute(call);
+    // Copies of a string share its bytes, but whatever reads them goes through each.
+    for (int i = 0; i < call->node->result_count; i++)
+        if (call->results[i].tensor && call->results[i].tensor->dtype == OPTP_STRING)
+            call_spend_bytes(call, tensor_footprint(call->results[i].tensor));
     evaluator->rounded |= call_may_round(call);
 }
 

@@ -19,6 +19,9 @@ const optp_type *without_contents(optp_call *call, const optp_type *type)
 const optp_type *container_type(optp_call *call, optp_type_kind kind, const optp_type *item,
                                 optp_dim count)
 {
+    // No op makes more than an optional sequence of maps.
+    if (item && item->item && item->item->item && item->item->item->item)
+        optp_give_up(call, "a type nests too deeply");
     int rank = optp_dim_is_unknown(count) ? OPTP_UNRANKED : 1;
     optp_type *type = optp_type_create(optp_call_arena(call), OPTP_UNDEFINED, rank, &count);
     type->kind = kind;

@@ -1,6 +1,8 @@
 // Shapes under construction, and checked access to operands and arguments.
 #include "ops/operands.h"
 
+#include "infer/call.h"
+
 dim_list dims_of_type(optp_call *call, const optp_type *type)
 {
     dim_list shape = {0};
@@ -155,11 +157,13 @@ const optp_tensor *input_for(optp_call *call, int index, const optp_tensor *resu
 
 optp_tensor *new_tensor(optp_call *call, optp_dtype dtype, int rank, const int64_t *dims)
 {
-    enum { STEPS_PER_TENSOR = 200 };
+    enum { STEPS_PER_TENSOR = 200, BYTES_PER_TENSOR = 200 };
     double count = 1;
     for (int axis = 0; axis < rank; axis++)
         count *= dims[axis] > 0 ? (double)dims[axis] : 1;
-    optp_spend(call, STEPS_PER_TENSOR + count * optp_dtype_bits(dtype) / 8);
+    double bytes = count * optp_dtype_bits(dtype) / 8;
+    optp_spend(call, STEPS_PER_TENSOR + bytes);
+    call_spend_bytes(call, BYTES_PER_TENSOR + bytes);
     return optp_tensor_create(optp_call_arena(call), dtype, rank, dims);
 }
 

@@ -37,8 +37,12 @@ static double node_size(estimate *e, const optp_node *node, bool expand)
     // A call counts too, since it takes time to inline even if it leaves nothing.
     if (expand && optp_node_callee(node))
         return CALL + body_size(e, optp_node_callee(node));
-    double size =
-        FRAME + (double)strlen(optp_node_name(node)) + ATTRIBUTE * optp_node_attribute_count(node);
+    double size = FRAME + (double)strlen(optp_node_name(node));
+    for (int i = 0; i < optp_node_attribute_count(node); i++) {
+        const optp_tensor *tensor = optp_attribute_tensor(optp_node_attribute_at(node, i));
+        bool is_copied = tensor && !optp_node_is(node, "Constant");
+        size += is_copied && tensor->count > 16 ? (double)optp_tensor_size(tensor) : ATTRIBUTE;
+    }
     for (int i = 0; i < optp_node_operand_count(node); i++)
         size += name_size(optp_node_operand(node, i));
     for (int i = 0; i < optp_node_result_count(node); i++)

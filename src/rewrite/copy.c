@@ -1,5 +1,7 @@
 // Staging copies of nodes and regions, for inlining and for narrowing a region's interface.
+#include "base/file.h"
 #include "base/text.h"
+#include "graph/footprint.h"
 #include "infer/infer.h"
 #include "rewrite/rewriter.h"
 
@@ -75,8 +77,11 @@ static void copy_region(copier *c, const optp_region *region, optp_region *copy,
         kept->label = input->label;
         map_value(c, input, kept);
     }
-    EACH_NODE_IN (node, region)
+    EACH_NODE_IN (node, region) {
+        if (c->rw->edits.declined)
+            return;
         node_insert(copy_node(c, node, copy), &copy->sink);
+    }
     for (int i = 0; i < region->sink.operand_count; i++)
         if (!(trim && trim->drop_output && trim->drop_output[i]))
             region_add_output(copy, region->output_labels[i],
@@ -124,6 +129,30 @@ static void copy_details(copier *c, optp_node *copy, const optp_node *node,
     node_expose_constant(copy);
 }
 
+static double bytes_of_copy(const optp_node *node)
+{
+    enum { NODE = 64 };
+    double bytes = NODE + (double)(strlen(node->op->name) + node->extras.size);
+    for (int i = 0; i < node->operand_count; i++)
+        bytes += node->operands[i].value ? (double)strlen(node->operands[i].value->label.name) : 0;
+    // Copies of a Constant are merged again.
+    for (int i = 0; i < node->attribute_count && !optp_node_is(node, "Constant"); i++)
+        bytes += (double)(strlen(node->attributes[i].name) + node->attributes[i].extras.size) +
+                 tensor_footprint(node->attributes[i].tensor);
+    return bytes;
+}
+
+// A body may repeat what its caller passes, so no estimate from the bodies alone bounds the copies.
+static void charge(const copier *c, double bytes)
+{
+    enum { FREE_BYTES = 16 << 20, TIMES_THE_FILE = 16 };
+    const file_view *file = c->rw->model->source;
+    double *copied = optp_run_counter(c->rw, "bytes copied from functions");
+    *copied += bytes;
+    if (file && *copied > FREE_BYTES + TIMES_THE_FILE * (double)file->size)
+        optp_decline(c->rw, "calls have expanded to far more than the file holds");
+}
+
 static optp_node *copy_node(copier *c, const optp_node *node, optp_region *into)
 {
     int operand_count = node->operand_count;
@@ -144,7 +173,10 @@ static optp_node *copy_node(copier *c, const optp_node *node, optp_region *into)
         map_value(c, result, copied);
     }
     copy_details(c, copy, node, NULL);
-    const char *detail, *fault = c->call ? node_signature_fault(copy, &detail) : NULL;
+    if (!c->call)
+        return copy;
+    charge(c, bytes_of_copy(copy));
+    const char *detail, *fault = node_signature_fault(copy, &detail);
     if (fault && !node_signature_fault(node, &(const char *){NULL}))
         optp_decline(c->rw, optp_format(c->rw->scratch, "in this call, %s %s %s", copy->op->name,
                                         fault, detail));
@@ -157,6 +189,8 @@ void optp_inline(optp_rewriter *rw, optp_region *region, optp_value *const *inpu
     const optp_node *root = rw->edits.root;
     copier c = {rw, optp_map_create(rw->scratch),
                 root && optp_node_callee(root) == region ? root : NULL};
+    if (c.call)
+        charge(&c, 0);
     for (int i = 0; i < region->input_count; i++)
         map_value(&c, region->inputs[i],
                   settle(rw, inputs[i], optp_value_type(region->inputs[i])->dtype));

@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <malloc.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,7 +13,8 @@ enum {
 };
 
 static optp_context *context;
-static optp_pipeline *default_pipeline;
+static optp_pipeline *default_pipeline, *aggressive_pipeline;
+static optp_target *targets[2];
 static size_t bytes_in_use;
 
 static void require(bool holds, const char *what)
@@ -55,7 +57,10 @@ optp_context *fuzz_context(void)
         context = optp_context_create(&(optp_allocator){allocate, release, NULL});
         optp_context_set_log(context, read_line, NULL);
         default_pipeline = optp_pipeline_load(context, "default");
-        require(default_pipeline, "no default pipeline");
+        aggressive_pipeline = optp_pipeline_load(context, "aggressive");
+        targets[0] = optp_target_load(context, "onnxruntime");
+        targets[1] = optp_target_load(context, "embedded");
+        require(!optp_error(context), "no built-in configs");
     }
     optp_clear_error(context);
     return context;
@@ -96,6 +101,22 @@ static void optimize_and_write(optp_model *model, const char *format)
     write_and_read_back(model, format, true);
 }
 
+static void run_if_small(optp_model *model)
+{
+    optp_cost cost;
+    optp_fix_dynamic_dims(model, 3);
+    if (!optp_model_cost(model, &cost) || cost.uncounted)
+        return;
+    double size = cost.flops + cost.peak_bytes;
+    const optp_region *graph = optp_model_graph(model);
+    for (int i = 0; i < optp_region_input_count(graph); i++) {
+        double bytes = optp_value_bytes(optp_region_input(graph, i));
+        size += bytes < 0 ? INFINITY : bytes;
+    }
+    if (size < 1e6)
+        optp_baseline_free(optp_baseline_create(model, NULL, NULL, 0));
+}
+
 // What the other commands ask of a model. One of these for each input keeps a run quick.
 static void look_at(optp_model *model, size_t choice)
 {
@@ -122,8 +143,12 @@ static void look_at(optp_model *model, size_t choice)
     case 5:
         optp_model_raise_opset(model, 23, NULL);
         break;
-    default:
+    case 6:
+        optp_pipeline_set_target(aggressive_pipeline, targets[choice / 8 % 2]);
+        optp_pipeline_run(aggressive_pipeline, model);
         break;
+    default:
+        run_if_small(model);
     }
     accepted();
 }
