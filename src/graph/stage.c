@@ -46,14 +46,20 @@ static void empty_graph(optp_region *graph)
     graph->input_count = 0;
 }
 
-void stage_number(optp_value *value)
+static void number_value(optp_value *value)
 {
     value->id = value->region->model->value_id_limit++;
 }
 
+void stage_number_if_absent(optp_value *value)
+{
+    if (value && value->erased)
+        number_value(value);
+}
+
 static void show_value(optp_value *value)
 {
-    stage_number(value);
+    number_value(value);
     value->erased = false;
     if (value->tensor && !value->producer)
         weight_link(value);

@@ -25,7 +25,7 @@ stage stage_create(optp_model *model);
 void stage_show(const stage *self, const optp_list *nodes, const optp_list *inputs,
                 const optp_list *outputs);
 
-// Gives an absent value an id of its own, until the next part is shown.
-void stage_number(optp_value *value);
+// Gives an absent value an id of its own, until the next part is shown. It may be NULL.
+void stage_number_if_absent(optp_value *value);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "formats/onnx/records.h"
+#include "formats/tflite/trim.h"
 #include "graph/stage.h"
 #include "infer/infer.h"
 #include "optpipe/inputs.h"
@@ -95,15 +96,15 @@ static optp_list ports_named(optp_model *model, const name_index *index, const o
     return ports;
 }
 
-// ONNX's writer stores the weights that a quantization annotation names, read or not.
-static void number_annotation_weights(optp_model *model)
+// ONNX's writer looks up the values that a quantization annotation names, present or not.
+static void number_annotated_values(optp_model *model)
 {
     const model_record *record = optp_model_is_tflite(model) ? NULL : model->format_data;
     for (int i = 0; record && i < record->annotations.count; i++) {
-        const optp_list *named = &((const annotation *)record->annotations.items[i])->parameters;
-        for (int k = 0; k < named->count; k++)
-            if (named->items[k] && ((const optp_value *)named->items[k])->erased)
-                stage_number(named->items[k]);
+        const annotation *names = record->annotations.items[i];
+        stage_number_if_absent(names->subject);
+        for (int k = 0; k < names->parameters.count; k++)
+            stage_number_if_absent(names->parameters.items[k]);
     }
 }
 
@@ -121,9 +122,11 @@ bool optp_model_save_parts(optp_model *model, const optp_list *parts, const optp
         outputs[i] = ports_named(model, &index, &part->outputs, true);
     }
     stage shown = stage_create(model);
+    if (optp_model_is_tflite(model))
+        tflite_trim_extras(model);
     for (int i = 0; i < parts->count; i++) {
         stage_show(&shown, &((const optp_part *)parts->items[i])->nodes, &inputs[i], &outputs[i]);
-        number_annotation_weights(model);
+        number_annotated_values(model);
         optp_model_save(model, paths->items[i], NULL);
     }
     return true;

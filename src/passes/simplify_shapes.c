@@ -1,6 +1,5 @@
 // Replaces computed shapes with constants: where inference knows the numbers, and where an op has a
 // constant that means "as the input has it". What then feeds nothing else goes with them.
-#include "optpipe/movement.h"
 #include "optpipe/pass.h"
 
 static bool reads_only_constants(const optp_node *node)

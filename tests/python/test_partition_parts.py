@@ -4,7 +4,9 @@ import numpy as np
 import onnx
 
 from command import optpipe
+from oracle import open_model
 from test_analysis import partition_and_run, run, save
+from tflite_models import Net
 
 X = {"x": np.float32([-1, 2])}
 
@@ -72,3 +74,18 @@ def test_an_annotation_follows_its_value_with_the_weights_that_it_names(tmp_path
     assert [weight.name for weight in first.initializer] == ["scale", "zero"]
     assert not second.quantization_annotation
     assert [weight.name for weight in second.initializer] == ["zero"]
+
+
+def test_each_part_of_a_tflite_model_has_its_weights_and_the_metadata(tmp_path):
+    net = Net()
+    y = net.op("MUL", net.op("TANH", net.op("MUL", net.input(2), [2.0, 3.0])), [4.0, 5.0])
+    net.metadata("note", b"kept")
+    model, target = net.save(tmp_path / "model.tflite", y), tmp_path / "target.json"
+    target.write_text('{"format_version": 1, "name": "chip", "ops": {"tfl.MUL": true}}')
+    optpipe("partition", model, tmp_path, "--target", target)
+    original, values = open_model(model), [X["x"]]
+    for index in range(3):
+        part = open_model(tmp_path / f"part-{index}.tflite")
+        assert part.keepsakes() == original.keepsakes()
+        values = part.runner()(values)
+    np.testing.assert_array_equal(values, original.runner()([X["x"]]))
