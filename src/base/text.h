@@ -39,6 +39,9 @@ bool names_contain(const optp_list *names, const char *name);
 // "; did you mean 'x'?" for the nearest of `names`, or "" if the list is empty.
 const char *suggest_name(optp_arena *arena, const char *name, const optp_list *names);
 
+// A map that takes this many keys without growing.
+optp_map *map_create_for(optp_arena *arena, size_t count);
+
 // The map's own copy of the string that `slot` is the value of. It ends in a NUL.
 const char *map_key(void *const *slot);
 

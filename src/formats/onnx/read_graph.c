@@ -1,5 +1,6 @@
 // Reads graphs and function bodies. Nodes need not be in order, so a name that is not yet known,
 // and every subgraph, waits until all the values of its region are defined.
+#include "base/text.h"
 #include "formats/onnx/reader.h"
 
 static const char *brief_string(onnx_reader *reader, optp_text bytes)
@@ -185,11 +186,12 @@ static annotation *read_annotation(onnx_reader *reader, optp_text bytes)
     return self;
 }
 
-static void enter_region(onnx_reader *reader, open_region *self)
+static void enter_region(onnx_reader *reader, open_region *self, int value_count)
 {
     optp_arena *arena = optp_arena_create(scratch(reader->context));
     open_region *outer = reader->region;
-    *self = (open_region){outer, arena, {outer ? &outer->names : NULL, optp_map_create(arena)}};
+    *self = (open_region){
+        outer, arena, {outer ? &outer->names : NULL, map_create_for(arena, (size_t)value_count)}};
     reader->region = self;
 }
 
@@ -217,7 +219,8 @@ void read_graph(onnx_reader *reader, optp_region *region, optp_text bytes)
             WIRE_BIT(GRAPH_SPARSE_INITIALIZER) | WIRE_BIT(GRAPH_QUANTIZATION_ANNOTATION));
 
     open_region self;
-    enter_region(reader, &self);
+    enter_region(reader, &self,
+                 wire_count(&graph, GRAPH_NODE) + wire_count(&graph, GRAPH_INITIALIZER));
     // Whichever comes first decides what a name in both lists is: a weight, or an input.
     if (lists_weights_as_inputs(reader->model))
         read_weights(reader, region, &graph);
@@ -244,7 +247,7 @@ void read_function_body(onnx_reader *reader, optp_region *body, const wire_messa
     body->as_read = record;
 
     open_region self;
-    enter_region(reader, &self);
+    enter_region(reader, &self, wire_count(message, FUNCTION_NODE));
     WIRE_EACH (name, message, FUNCTION_INPUT)
         add_input(reader, body, (value_label){wire_to_string(reader->arena, name)});
     read_nodes(reader, body, message, FUNCTION_NODE, &record->nodes);
