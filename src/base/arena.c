@@ -255,14 +255,18 @@ char *arena_string(optp_arena *arena, const char *bytes, size_t size)
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
+static void *move_bytes(optp_arena *arena, void *to, const void *from, size_t size)
+{
+    if (size)
+        memcpy(to, from, size);
+    if (size >= WORTH_DISCARDING)
+        arena_discard(arena, from);
+    return to;
+}
+
 void *arena_enlarge(optp_arena *arena, void *memory, size_t size, size_t new_size)
 {
-    void *larger = optp_allocate(arena, new_size, 1);
-    if (size)
-        memcpy(larger, memory, size);
-    if (size >= WORTH_DISCARDING)
-        arena_discard(arena, memory);
-    return larger;
+    return move_bytes(arena, optp_allocate(arena, new_size, 1), memory, size);
 }
 
 void *arena_grow(optp_arena *arena, void *items, int count, size_t item_size)
@@ -274,16 +278,22 @@ void *arena_grow(optp_arena *arena, void *items, int count, size_t item_size)
     return arena_enlarge(arena, items, size, count ? 2 * size : item_size);
 }
 
+static bool make_room_in_list(optp_arena *arena, optp_list *list)
+{
+    size_t capacity = list->capacity ? 2 * (size_t)list->capacity : 4,
+           size = (size_t)list->count * sizeof(void *);
+    void **items = arena_take(arena, capacity * sizeof(void *));
+    if (!items)
+        return false;
+    move_bytes(arena, items, list->items, size);
+    *list = (optp_list){items, list->count, (int)capacity};
+    return true;
+}
+
 void optp_list_add(optp_arena *arena, optp_list *list, const void *item)
 {
-    if (list->count == list->capacity) {
-        ENTER_API(arena->context, );
-        size_t capacity = list->capacity ? 2 * (size_t)list->capacity : 8;
-        list->items = arena_enlarge(arena, list->items, (size_t)list->count * sizeof(void *),
-                                    capacity * sizeof(void *));
-        list->capacity = (int)capacity;
-    }
-    list->items[list->count++] = (void *)item;
+    if (list->count < list->capacity || make_room_in_list(arena, list))
+        list->items[list->count++] = (void *)item;
 }
 
 char *optp_format(optp_arena *arena, const char *format, ...)

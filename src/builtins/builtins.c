@@ -15,7 +15,7 @@ static bool register_builtins(optp_context *context)
     context->register_late_ops = register_tflite_ops;
     register_formats(context);
     for (const optp_pass_def *const *pass = builtin_passes; *pass; pass++)
-        optp_register_pass(context, *pass);
+        register_builtin_pass(context, *pass);
     register_announced_passes(context);
     for (const builtin_file *file = builtin_pipelines; file->name; file++)
         registry_add(context, &context->pipelines, "pipeline", file->name, file->text);

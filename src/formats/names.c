@@ -42,12 +42,6 @@ typedef struct region_layout {
     struct region_layout *place; // and its place so far
 } region_layout;
 
-typedef struct {
-    const char *name;
-    const region_layout *place; // of a weight, in the root that was named last
-    bool is_output;
-} value_layout;
-
 // A name that is wanted, and where to put the one that is given.
 typedef struct {
     const char *wanted;
@@ -68,8 +62,9 @@ struct model_layout {
     layout_options options;
     optp_map *regions;
     int region_count;
-    value_layout *values;
-    const char **node_names;
+    const char **value_names, **node_names; // by id; the second is made when a node needs it
+    bool *is_output;                        // by the id of the value
+    optp_map *places; // of the weights that fill outputs, in the root that was named last
     name_pool value_pool, node_pool;
 };
 
@@ -145,8 +140,8 @@ model_layout *layout_create(optp_arena *arena, optp_model *model, const layout_o
     model_layout *self = OPTP_NEW(arena, model_layout, 1);
     *self = (model_layout){arena, model, *options, optp_map_create(arena)};
     if (!options->as_read) {
-        self->values = OPTP_NEW(arena, value_layout, model->value_id_limit);
-        self->node_names = OPTP_NEW(arena, const char *, model->node_id_limit);
+        self->value_names = OPTP_NEW(arena, const char *, model->value_id_limit);
+        self->is_output = OPTP_NEW(arena, bool, model->value_id_limit);
     }
     for (int i = 0; i < model->graphs.count; i++)
         add_region(self, model->graphs.items[i], NULL);
@@ -199,8 +194,8 @@ static void settle_names(name_pool *pool, optp_arena *arena)
 
 static void name_value(model_layout *layout, const optp_value *value, optp_map *rivals)
 {
-    if (value && !layout->values[value->id].name)
-        request_name(&layout->value_pool, value->label.name, &layout->values[value->id].name,
+    if (value && !layout->value_names[value->id])
+        request_name(&layout->value_pool, value->label.name, &layout->value_names[value->id],
                      rivals);
 }
 
@@ -210,7 +205,7 @@ static void name_output(model_layout *layout, region_layout *self, int index, op
 {
     optp_value *value = optp_region_output(self->region, index);
     const char *wanted = optp_region_output_name(self->region, index);
-    value_layout *named = &layout->values[value->id];
+    bool *is_output = &layout->is_output[value->id];
     output_layout *output = &self->outputs[index];
 
     // A graph may list one output twice, and its interface has to stay so.
@@ -221,17 +216,18 @@ static void name_output(model_layout *layout, region_layout *self, int index, op
     }
     *first = *first ? *first : value;
 
-    bool is_local = named->place ? named->place == self : value->region == self->region;
+    const region_layout *place = optp_map_get(layout->places, &value->id, sizeof value->id);
+    bool is_local = place ? place == self : value->region == self->region;
     // A Loop's condition can be handed on under the name that it came in with.
     bool needs_name = index > 0 || !optp_node_is(self->region->owner, "Loop") || value->index != 1;
-    output->copied = !is_local || named->is_output ||
+    output->copied = !is_local || *is_output ||
                      (value->is_input && needs_name && !same(wanted, value->label.name));
     if (output->copied)
         request_name(&layout->value_pool, wanted, &output->name, rivals);
     else if (!value->is_input)
-        request_name(&layout->value_pool, *wanted ? wanted : value->label.name, &named->name,
-                     rivals);
-    named->is_output |= !output->copied;
+        request_name(&layout->value_pool, *wanted ? wanted : value->label.name,
+                     &layout->value_names[value->id], rivals);
+    *is_output |= !output->copied;
 }
 
 static void name_interface(model_layout *layout, region_layout *self, optp_map *rivals)
@@ -243,6 +239,15 @@ static void name_interface(model_layout *layout, region_layout *self, optp_map *
         name_output(layout, self, i, listed, rivals);
 }
 
+static void name_node(model_layout *layout, const optp_node *node)
+{
+    if (!*node->name)
+        return;
+    if (!layout->node_names)
+        layout->node_names = OPTP_NEW(layout->arena, const char *, layout->model->node_id_limit);
+    request_name(&layout->node_pool, node->name, &layout->node_names[node->id], NULL);
+}
+
 static void name_contents(model_layout *layout, const region_layout *self)
 {
     for (int i = 0; i < self->weights.count; i++)
@@ -250,8 +255,7 @@ static void name_contents(model_layout *layout, const region_layout *self)
     EACH_NODE_IN (node, self->region) {
         for (int i = 0; i < node->result_count; i++)
             name_value(layout, node->results[i], NULL);
-        if (*node->name)
-            request_name(&layout->node_pool, node->name, &layout->node_names[node->id], NULL);
+        name_node(layout, node);
     }
 }
 
@@ -284,6 +288,16 @@ static void name_fixed_interface(model_layout *layout, region_layout *self)
     name_interface(layout, self, rivals);
 }
 
+// A weight that several roots store is named anew in each.
+static void note_place(model_layout *layout, const optp_value *weight, const region_layout *place)
+{
+    layout->value_names[weight->id] = NULL;
+    layout->is_output[weight->id] = false;
+    for (const optp_use *use = weight->first_use; use; use = use->next)
+        if (!use->node->op)
+            *optp_map_slot(layout->places, &weight->id, sizeof weight->id) = (void *)place;
+}
+
 void layout_name_root(model_layout *layout, const optp_region *root)
 {
     if (layout->options.as_read)
@@ -291,12 +305,13 @@ void layout_name_root(model_layout *layout, const optp_region *root)
     optp_arena *arena = optp_arena_create(layout->arena);
     layout->value_pool = (name_pool){arena, optp_map_create(arena)};
     layout->node_pool = (name_pool){arena, optp_map_create(arena)};
+    layout->places = optp_map_create(arena);
 
     const optp_list *regions = &layout_of(layout, root)->regions;
     for (int i = 0; i < regions->count; i++) {
         const region_layout *self = regions->items[i];
         for (int w = 0; w < self->weights.count; w++)
-            layout->values[optp_value_id(self->weights.items[w])] = (value_layout){.place = self};
+            note_place(layout, self->weights.items[w], self);
     }
     for (int i = 0; i < regions->count; i++) {
         region_layout *self = regions->items[i];
@@ -323,12 +338,12 @@ const char *layout_value_name(const model_layout *layout, const optp_value *valu
 {
     if (!value)
         return "";
-    return layout->options.as_read ? optp_value_name(value) : layout->values[value->id].name;
+    return layout->options.as_read ? optp_value_name(value) : layout->value_names[value->id];
 }
 
 const char *layout_node_name(const model_layout *layout, const optp_node *node)
 {
-    const char *given = layout->options.as_read ? NULL : layout->node_names[node->id];
+    const char *given = layout->node_names ? layout->node_names[node->id] : NULL;
     return given ? given : optp_node_name(node);
 }
 
@@ -342,5 +357,5 @@ output_layout layout_output(const model_layout *layout, const optp_region *regio
 
 bool layout_is_output(const model_layout *layout, const optp_value *value)
 {
-    return !layout->options.as_read && layout->values[value->id].is_output;
+    return !layout->options.as_read && layout->is_output[value->id];
 }

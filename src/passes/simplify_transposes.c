@@ -3,11 +3,15 @@
 #include "optpipe/pass.h"
 
 // The other rules, here and elsewhere, then always have a `perm` to read.
-OPTP_RULE(spell_out_perm, "Transpose(x, perm=none)", x)
+OPTP_RULE(spell_out_perm, "Transpose(x, perm=none)", root, x)
 {
     int rank = optp_rank(m.x);
     if (rank == OPTP_UNRANKED)
         return optp_decline(rw, "the rank is not known");
+    const optp_node *user = optp_value_sole_user(m.root);
+    if (optp_node_is(user, "Transpose") &&
+        optp_node_region(user) == optp_node_region(optp_root(rw)))
+        return optp_decline(rw, "it will merge with the next");
     int64_t reversed[OPTP_MAX_RANK];
     for (int i = 0; i < rank; i++)
         reversed[i] = rank - 1 - i;

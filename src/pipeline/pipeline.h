@@ -24,6 +24,7 @@ typedef struct {
     bool is_waiting; // to be compiled, until a model needs it
 } registered_pass;
 
+void register_builtin_pass(optp_context *context, const optp_pass_def *def);
 void pass_compile(optp_context *context, registered_pass *pass);
 
 // Whether the pass is for the model's format.

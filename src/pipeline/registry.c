@@ -1,4 +1,5 @@
-// The registry of passes. Each is checked once, as it is registered.
+// The registry of passes. A host's is checked as it is registered, and a built-in one when it first
+// runs.
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -55,6 +56,7 @@ bool pass_suits_model(const optp_pass_def *def, const optp_model *model)
 void pass_compile(optp_context *context, registered_pass *pass)
 {
     const optp_pass_def *def = pass->def;
+    *pass = (registered_pass){def, .is_waiting = true};
     set_error_subject(context, def->name);
     for (const char *at = def->ops; at && *at;)
         at = parse_op_range(context, at, APPEND(&context->arena, pass->ops.items, pass->ops.count));
@@ -66,6 +68,13 @@ void pass_compile(optp_context *context, registered_pass *pass)
     pass->is_waiting = false;
 }
 
+void register_builtin_pass(optp_context *context, const optp_pass_def *def)
+{
+    registered_pass *pass = OPTP_NEW(&context->arena, registered_pass, 1);
+    *pass = (registered_pass){def, .is_waiting = true};
+    registry_add(context, &context->passes, "pass", def->name, pass);
+}
+
 bool optp_register_pass(optp_context *context, const optp_pass_def *def)
 {
     ENTER_API(context, false);
@@ -74,9 +83,8 @@ bool optp_register_pass(optp_context *context, const optp_pass_def *def)
         fail(context, OPTP_BAD_CONFIG,
              "a pass needs a name of its own, a version from 1 on, and rules or a function");
     registered_pass *pass = OPTP_NEW(&context->arena, registered_pass, 1);
-    *pass = (registered_pass){def, .is_waiting = is_for_tflite_alone(def)};
-    if (!pass->is_waiting)
-        pass_compile(context, pass);
+    pass->def = def;
+    pass_compile(context, pass);
     registry_add(context, &context->passes, "pass", def->name, pass);
     return true;
 }

@@ -58,8 +58,10 @@ opset_imports imports_with(optp_rewriter *rw, const optp_list *nodes)
 
 bool optp_can_emit(const optp_rewriter *rw, const char *op, optp_dtype dtype)
 {
-    return target_has_op(optp_rewriter_target(rw), rw->model,
-                         op_to_emit(rw, op_family_require(rw->context, op)), dtype);
+    const op_family **named = &rw->named_ops[(uintptr_t)op % NAMED_OPS];
+    if (!*named || !same((*named)->name, op))
+        *named = op_family_require(rw->context, op);
+    return target_has_op(optp_rewriter_target(rw), rw->model, op_to_emit(rw, *named), dtype);
 }
 
 bool optp_target_runs(const optp_rewriter *rw, const optp_node *node)

@@ -29,12 +29,11 @@ static char peek(parser *p)
     return *p->at;
 }
 
-static bool accept(parser *p, const char *token)
+static inline bool accept(parser *p, const char *token)
 {
-    size_t length = strlen(token);
-    if (peek(p) != *token || strncmp(p->at, token, length) != 0)
+    if (peek(p) != *token || (token[1] && strncmp(p->at, token, strlen(token)) != 0))
         return false;
-    p->at += length;
+    p->at += strlen(token);
     return true;
 }
 
@@ -66,8 +65,9 @@ static const char *parse_word(parser *p)
 // The word in "word =", or NULL if something else comes next.
 static const char *parse_label(parser *p)
 {
-    const char *after = p->at + strspn(p->at, " \t\r\n") + word_length(p);
-    if (after == p->at || after[strspn(after, " \t\r\n")] != '=')
+    size_t length = word_length(p);
+    parser ahead = {.at = p->at + length};
+    if (!length || peek(&ahead) != '=')
         return NULL;
     const char *label = parse_word(p);
     expect(p, "=");
@@ -84,7 +84,8 @@ static term *new_term(parser *p, term_kind kind)
 int program_slot(const program *program, const char *name, size_t length)
 {
     for (int i = 0; i < program->name_count; i++)
-        if (strncmp(program->names[i], name, length) == 0 && !program->names[i][length])
+        if (*program->names[i] == *name && strncmp(program->names[i], name, length) == 0 &&
+            !program->names[i][length])
             return i;
     return -1;
 }

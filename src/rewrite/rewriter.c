@@ -13,6 +13,7 @@ void rewriter_init(optp_rewriter *rw, optp_model *model, optp_arena *arena)
         .pass_arena = optp_arena_create(arena),
         .counters = optp_map_create(arena),
         .emitted_ops = OPTP_NEW(arena, emitted_op, EMITTED_OPS),
+        .named_ops = OPTP_NEW(arena, const op_family *, NAMED_OPS),
         .is_tflite = optp_model_is_tflite(model),
         .stop_after = -1,
     };

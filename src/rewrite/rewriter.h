@@ -105,7 +105,7 @@ typedef struct {
     int import_count;
 } emitted_op;
 
-enum { EMITTED_OPS = 64 };
+enum { EMITTED_OPS = 64, NAMED_OPS = 61 };
 
 struct optp_rewriter {
     rewrite_observer last_rewrite;
@@ -114,7 +114,8 @@ struct optp_rewriter {
     const optp_target *target; // NULL for the default
     optp_arena *scratch, *pass_arena;
     optp_map *counters;
-    emitted_op *emitted_ops; // the latest in this step, by the id of the family
+    emitted_op *emitted_ops;     // the latest in this step, by the id of the family
+    const op_family **named_ops; // the latest that rules asked about, by the address of the name
 
     active_rule *rule;
     staged_edits edits;
