@@ -247,7 +247,8 @@ optp_dims optp_arg_dims(optp_call *call, const char *name)
         return (optp_dims){known.count, items};
     }
     optp_dim count = optp_type_count(call->inputs[index]);
-    if (count.expr || count.offset > INT32_MAX)
+    // A list has an item for each axis or result, however long a file declares it to be.
+    if (count.expr || count.offset > 16 * OPTP_MAX_RANK + call->node->result_count)
         optp_give_up(call, "an argument's length is not known");
     optp_dim *items = OPTP_TEMPORARY(call, optp_dim, count.offset);
     for (int i = 0; i < count.offset; i++)

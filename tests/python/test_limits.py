@@ -214,6 +214,8 @@ REPEATED = {
         "e = ConstantOfShape (s) q = SplitToSequence (e) big = ConcatFromSequence <axis = 0> (q)",
         "int64[1] s = {10000000}",
     ),
+    "shape": f"{HEADER}g (float[2] v0, int64[3000000] s) => (float[] v3000) "
+    f"{{ {chain('Reshape', 3000).replace(')', ', s)')} }}",
 }
 
 
