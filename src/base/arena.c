@@ -18,7 +18,7 @@ enum {
 #ifdef __SANITIZE_ADDRESS__
 enum { LARGE = 1 };
 #else
-enum { LARGE = 64 << 10 };
+enum { LARGE = 1 << 20 };
 #endif
 
 typedef struct chunk {

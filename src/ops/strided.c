@@ -142,21 +142,25 @@ static int64_t at_most(int64_t number, int64_t limit)
     return number < limit ? number : limit;
 }
 
+typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
+
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad){__VA_ARGS__})
+#endif
+
 // Four rows of four 32-bit elements become columns, in vector registers. Strides are in bytes.
 static inline void turn_square(char *to, int64_t to_stride, const char *from, int64_t from_stride)
 {
-    typedef uint32_t quad __attribute__((vector_size(16)));
-    quad a, b, c, d;
-    memcpy(&a, from, sizeof a);
-    memcpy(&b, from + from_stride, sizeof b);
-    memcpy(&c, from + 2 * from_stride, sizeof c);
-    memcpy(&d, from + 3 * from_stride, sizeof d);
-    quad ab = {a[0], b[0], a[1], b[1]}, ab_late = {a[2], b[2], a[3], b[3]};
-    quad cd = {c[0], d[0], c[1], d[1]}, cd_late = {c[2], d[2], c[3], d[3]};
-    memcpy(to, &(quad){ab[0], ab[1], cd[0], cd[1]}, sizeof a);
-    memcpy(to + to_stride, &(quad){ab[2], ab[3], cd[2], cd[3]}, sizeof a);
-    memcpy(to + 2 * to_stride, &(quad){ab_late[0], ab_late[1], cd_late[0], cd_late[1]}, sizeof a);
-    memcpy(to + 3 * to_stride, &(quad){ab_late[2], ab_late[3], cd_late[2], cd_late[3]}, sizeof a);
+    quad a = *(const quad *)from, b = *(const quad *)(from + from_stride);
+    quad c = *(const quad *)(from + 2 * from_stride), d = *(const quad *)(from + 3 * from_stride);
+    quad ab = SHUFFLE(a, b, 0, 4, 1, 5), ab_late = SHUFFLE(a, b, 2, 6, 3, 7);
+    quad cd = SHUFFLE(c, d, 0, 4, 1, 5), cd_late = SHUFFLE(c, d, 2, 6, 3, 7);
+    *(quad *)to = SHUFFLE(ab, cd, 0, 1, 4, 5);
+    *(quad *)(to + to_stride) = SHUFFLE(ab, cd, 2, 3, 6, 7);
+    *(quad *)(to + 2 * to_stride) = SHUFFLE(ab_late, cd_late, 0, 1, 4, 5);
+    *(quad *)(to + 3 * to_stride) = SHUFFLE(ab_late, cd_late, 2, 3, 6, 7);
 }
 
 // `length` elements of each run.
