@@ -185,6 +185,9 @@ OPTP_API bool optp_value_reaches(const optp_value *value, const optp_node *node)
 
 // Uses. Being a region's output is one, and so is a read from a nested region.
 
+// Whether it is an output of some graph or region.
+OPTP_API bool optp_value_fills_output(const optp_value *value);
+
 OPTP_API int optp_value_use_count(const optp_value *value);
 OPTP_API optp_use *optp_value_first_use(const optp_value *value);
 OPTP_API optp_use *optp_use_next(const optp_use *use);

@@ -216,10 +216,10 @@ void region_add_output(optp_region *region, value_label label, optp_value *value
 // as few as it can. Fails on a cycle.
 void region_sort(optp_region *region);
 
-// Whether output `index` needs a node of its own in a format where a value has one name and an
-// output must be defined in its region: its value is an input of another name, belongs to an outer
+// How many outputs need a node of their own in a format where a value has one name and an output
+// must be defined in its region: those whose value is an input of another name, belongs to an outer
 // region, or fills an earlier output too.
-bool region_output_needs_copy(const optp_region *region, int index);
+int region_count_output_copies(optp_arena *arena, const optp_region *region);
 
 // A node that is in no region's list yet, with empty slots. Its reads count as uses once linked.
 optp_node *node_create(optp_region *region, const optp_op *op, int operand_count, int result_count);

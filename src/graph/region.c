@@ -53,19 +53,23 @@ void region_add_output(optp_region *region, value_label label, optp_value *value
     node_set_operand(sink, count, value);
 }
 
-bool region_output_needs_copy(const optp_region *region, int index)
+int region_count_output_copies(optp_arena *arena, const optp_region *region)
 {
-    const optp_value *value = optp_region_output(region, index);
-    const char *name = region->output_labels[index].name;
-    if (!value)
-        return false;
-    if (value->region != region || (value->is_input && !same(value->label.name, name)))
-        return true;
-    for (const optp_use *use = value->first_use; use && !value->is_input; use = use->next)
-        if (use->node == &region->sink && optp_use_index(use) < index &&
-            !(*name && same(region->output_labels[optp_use_index(use)].name, name)))
-            return true;
-    return false;
+    optp_map *first_names = optp_map_create(arena);
+    int count = 0;
+    for (int i = 0; i < region->sink.operand_count; i++) {
+        const optp_value *value = optp_region_output(region, i);
+        const char *name = region->output_labels[i].name;
+        if (!value)
+            continue;
+        const char **first =
+            (const char **)optp_map_slot(first_names, &value->id, sizeof value->id);
+        count +=
+            value->region != region || (value->is_input ? !same(value->label.name, name)
+                                                        : *first && !(*name && same(*first, name)));
+        *first = *first ? *first : name;
+    }
+    return count;
 }
 
 optp_node *optp_region_owner(const optp_region *region)

@@ -145,6 +145,14 @@ bool optp_value_reaches(const optp_value *value, const optp_node *node)
     return node && (!value->producer || optp_node_precedes(value->producer, node));
 }
 
+bool optp_value_fills_output(const optp_value *value)
+{
+    OPTP_EACH_USE (use, value)
+        if (!optp_use_node(use))
+            return true;
+    return false;
+}
+
 int optp_value_use_count(const optp_value *value)
 {
     return value ? value->use_count : 0;

@@ -40,20 +40,12 @@ static optp_value *first_equal(const optp_model *model, optp_map *seen, optp_val
     }
 }
 
-// An output keeps its own weight, which needs no node to give it its name.
-static bool is_output(const optp_value *weight)
-{
-    OPTP_EACH_USE (use, weight)
-        if (!optp_use_node(use))
-            return true;
-    return false;
-}
-
 static void deduplicate(optp_rewriter *rw)
 {
     optp_map *seen = optp_map_create(optp_pass_arena(rw));
     OPTP_EACH_WEIGHT (weight, optp_rewriter_model(rw)) {
-        if (!optp_value_constant(weight) || is_output(weight))
+        // An output keeps its own weight, which needs no node to give it its name.
+        if (!optp_value_constant(weight) || optp_value_fills_output(weight))
             continue;
         optp_value *first = first_equal(optp_rewriter_model(rw), seen, weight, 0);
         if (first != weight && optp_value_use_count(weight)) {

@@ -11,6 +11,7 @@ typedef struct {
     optp_map *counts; // by name
     optp_map *calls;  // of each function
     bool is_after;
+    optp_arena *brief;
 } census;
 
 static void add(census *census, const char *op, int version, double amount)
@@ -46,9 +47,10 @@ static void count_region(census *census, const optp_region *region, double times
         EACH_REGION_OF (inner, node)
             count_region(census, inner, times);
     }
-    for (int i = 0; region->model->touched && i < region->sink.operand_count; i++)
-        if (region_output_needs_copy(region, i))
-            add(census, "Identity", 0, times);
+    arena_reset(census->brief);
+    int copies = region->model->touched ? region_count_output_copies(census->brief, region) : 0;
+    if (copies)
+        add(census, "Identity", 0, times * copies);
 }
 
 static int by_name(const void *a, const void *b)
@@ -59,7 +61,12 @@ static int by_name(const void *a, const void *b)
 void count_ops(optp_arena *home, optp_list *counts, optp_model *model, bool is_after)
 {
     optp_arena *arena = scratch(model->context);
-    census census = {home, counts, optp_map_create(arena), optp_map_create(arena), is_after};
+    census census = {home,
+                     counts,
+                     optp_map_create(arena),
+                     optp_map_create(arena),
+                     is_after,
+                     optp_arena_create(arena)};
     for (int i = 0; i < counts->count; i++) {
         optp_op_count *count = counts->items[i];
         *optp_map_slot(census.counts, count->op, strlen(count->op)) = count;

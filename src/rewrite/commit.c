@@ -28,10 +28,18 @@ static int *tally(plan *plan, optp_value *value)
     return &value->tally;
 }
 
-static bool is_unread(plan *plan, const optp_node *node)
+static bool is_read(plan *plan, const optp_node *node, int index)
 {
-    for (int i = 0; i < node->result_count; i++)
-        if (node->results[i] && *tally(plan, node->results[i]) > 0)
+    optp_value *result = optp_node_result(node, index);
+    return result && *tally(plan, result) > 0;
+}
+
+// It looks outward from a result, so that it stays quick while a wide Split loses reader after
+// reader.
+static bool is_unread(plan *plan, const optp_node *node, int from)
+{
+    for (int distance = 0; distance < node->result_count; distance++)
+        if (is_read(plan, node, from + distance) || is_read(plan, node, from - distance - 1))
             return false;
     return true;
 }
@@ -42,9 +50,9 @@ static void doom(plan *plan, optp_node *node)
     optp_list_add(plan->rw->scratch, &plan->dying, node);
 }
 
-static void doom_if_unread(plan *plan, optp_node *node)
+static void doom_if_unread(plan *plan, optp_node *node, int from)
 {
-    if (node && node->linked && node->doom_stamp != plan->stamp && is_unread(plan, node) &&
+    if (node && node->linked && node->doom_stamp != plan->stamp && is_unread(plan, node, from) &&
         optp_node_is_droppable(node))
         doom(plan, node);
 }
@@ -56,7 +64,7 @@ static void count_reads(plan *plan, const optp_node *node, const optp_region *ho
         optp_value *value = node->operands[i].value;
         if (value && (*tally(plan, value) += change) == 0 && value->producer &&
             value->region->depth <= home->depth)
-            doom_if_unread(plan, value->producer);
+            doom_if_unread(plan, value->producer, value->index);
     }
     EACH_REGION_OF (region, node)
         for (const optp_node *inner = region->first; inner; inner = inner->next)
@@ -82,7 +90,7 @@ static void make_plan(plan *plan)
     count_replacements(plan);
     for (int i = edits->nodes.count - 1; i >= 0; i--) {
         optp_node *node = edits->nodes.items[i];
-        if (!is_unread(plan, node) || !optp_node_is_droppable(node)) {
+        if (!is_unread(plan, node, 0) || !optp_node_is_droppable(node)) {
             optp_list_add(plan->rw->scratch, &plan->added, node);
             count_reads(plan, node, node->region, +1);
         }
@@ -90,12 +98,15 @@ static void make_plan(plan *plan)
     // A root that is erased by name has been replaced, with whatever effects it has.
     for (int i = 0; i < edits->must_die.count; i++) {
         optp_node *node = edits->must_die.items[i];
-        if (node == edits->root && node->doom_stamp != plan->stamp && is_unread(plan, node))
+        if (node == edits->root && node->doom_stamp != plan->stamp && is_unread(plan, node, 0))
             doom(plan, node);
-        doom_if_unread(plan, node);
+        doom_if_unread(plan, node, 0);
     }
-    for (int i = 0; i < edits->replacement_count; i++)
-        doom_if_unread(plan, optp_value_producer(edits->replacements[i].old_value));
+    for (int i = 0; i < edits->replacement_count; i++) {
+        const optp_value *replaced = edits->replacements[i].old_value;
+        if (replaced)
+            doom_if_unread(plan, replaced->producer, replaced->index);
+    }
     for (int i = 0; i < plan->dying.count; i++) {
         const optp_node *node = plan->dying.items[i];
         count_reads(plan, node, node->region, -1);
