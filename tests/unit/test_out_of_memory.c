@@ -19,7 +19,7 @@
 
 // Under the address sanitizer, arenas pass every small request on, which makes far too many to try.
 #ifdef __SANITIZE_ADDRESS__
-enum { MOST_TRIES = 12 };
+enum { MOST_TRIES = 40 };
 #else
 enum { MOST_TRIES = 5000 };
 #endif

@@ -151,7 +151,7 @@ static void show_graph(listing *l, const optp_region *graph, int index)
 
 void tflite_print(optp_model *model, int64_t max_elements, rope *text)
 {
-    optp_arena *arena = scratch(model->context);
+    optp_arena *arena = enter_c_locale(model->context);
     listing l = {{arena}, max_elements, OPTP_NEW(arena, int, model->value_id_limit + 1)};
     for (int i = 0; i < model->graphs.count; i++)
         show_graph(&l, model->graphs.items[i], i);
