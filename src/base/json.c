@@ -45,6 +45,24 @@ const char *json_print(optp_arena *arena, const cJSON *tree)
     return *holder;
 }
 
+// Few paths are ever shown, so they are spelled only then.
+typedef struct json_step {
+    const struct json_step *before;
+    const char *key; // NULL in a list
+    int index;
+} json_step;
+
+const char *json_path(json_place at)
+{
+    enum { LONGEST_PATH = 400, LONGEST_KEY = 100 };
+    const char *path = "";
+    const json_step *step = at.last_step;
+    for (; step && strlen(path) < LONGEST_PATH; step = step->before)
+        path = step->key ? optp_format(at.arena, ".%.*s%s", LONGEST_KEY, step->key, path)
+                         : optp_format(at.arena, "[%d]%s", step->index, path);
+    return optp_format(at.arena, "%s%s", step ? "..." : "$", path);
+}
+
 void json_fail(json_place at, const char *format, ...)
 {
     string_builder message = {.arena = at.arena};
@@ -52,7 +70,7 @@ void json_fail(json_place at, const char *format, ...)
     va_start(arguments, format);
     string_vprintf(&message, format, arguments);
     va_end(arguments);
-    fail(at.arena->context, at.status, "at %s: %s", at.path, message.bytes);
+    fail(at.arena->context, at.status, "at %s: %s", json_path(at), message.bytes);
 }
 
 static bool is_space(char c)
@@ -113,32 +131,43 @@ OPTP_NORETURN static void fail_syntax(json_place root, const char *text, size_t 
     fail_at_character(root, text, comma ? comma : stop, cause);
 }
 
-static void reject_repeated_keys(json_place parent)
+// A key that the object has twice, or NULL.
+static const char *repeated_key(optp_arena *parent, const cJSON *object)
 {
-    optp_arena *arena = optp_arena_create(parent.arena);
+    optp_arena *arena = optp_arena_create(parent);
     optp_map *seen = optp_map_create(arena);
-    parent.arena = arena;
-    int index = 0;
-    for (const cJSON *child = parent.json->child; child; child = child->next, index++) {
-        void **slot =
-            child->string ? optp_map_slot(seen, child->string, strlen(child->string)) : NULL;
-        if (slot && *slot)
-            json_fail(parent, "the key '%s' is given twice", child->string);
-        if (slot)
-            *slot = seen;
-        if (child->child)
-            reject_repeated_keys(json_child(parent, child, index));
+    const cJSON *member = object->child;
+    for (; member; member = member->next) {
+        void **slot = optp_map_slot(seen, member->string, strlen(member->string));
+        if (*slot)
+            break;
+        *slot = seen;
     }
     optp_arena_free(arena);
+    return member ? member->string : NULL;
+}
+
+static void reject_repeated_keys(json_place parent)
+{
+    const char *key = cJSON_IsObject(parent.json) ? repeated_key(parent.arena, parent.json) : NULL;
+    if (key)
+        json_fail(parent, "the key '%s' is given twice", key);
+    int index = 0;
+    for (const cJSON *child = parent.json->child; child; child = child->next, index++) {
+        json_step step = {parent.last_step, child->string, index};
+        if (child->child)
+            reject_repeated_keys((json_place){parent.arena, parent.status, index, child, &step});
+    }
 }
 
 // The next number outside a string. On the way, it refuses what cJSON would cut a string at.
 static const char *next_number(json_place root, const char *text, const char *at)
 {
-    for (bool in_string = false; *at && (in_string || !strchr("-0123456789", *at)); at++) {
-        in_string ^= *at == '"';
-        if (*at == '\\' && strncmp(++at, "u0000", 5) == 0)
-            fail_at_character(root, text, at - 1, "a string cannot hold \\u0000");
+    while (*(at += strcspn(at, "\"-0123456789")) == '"') {
+        for (at++; *(at += strcspn(at, "\"\\")) == '\\'; at += 2)
+            if (strncmp(at, "\\u0000", 6) == 0)
+                fail_at_character(root, text, at, "a string cannot hold \\u0000");
+        at++;
     }
     return at;
 }
@@ -174,7 +203,7 @@ json_place json_parse(optp_arena *arena, optp_status status, const char *text, s
     if (lacks_memory)
         fail(arena->context, OPTP_OUT_OF_MEMORY, "out of memory");
 
-    json_place root = {arena, status, *tree, "$"};
+    json_place root = {arena, status, 0, *tree};
     if (!root.json || strlen(text) < size)
         fail_syntax(root, text, size, root.json ? text + strlen(text) : stop);
     next_number(root, text, attach_spellings(root, text, *tree, text));
@@ -182,30 +211,21 @@ json_place json_parse(optp_arena *arena, optp_status status, const char *text, s
     return root;
 }
 
-// Every item gets a path, so long keys and deep nesting must not make those long.
-static const char *path_below(json_place parent, const char *key, int index)
+static json_place below(json_place parent, const cJSON *json, const char *key, int index)
 {
-    enum { LONGEST_PATH = 400, LONGEST_KEY = 100 };
-    size_t length = strlen(parent.path);
-    const char *cut = length > LONGEST_PATH ? "..." : "",
-               *rest = parent.path + (*cut ? length - LONGEST_PATH : 0);
-    return key ? optp_format(parent.arena, "%s%s.%.*s", cut, rest, LONGEST_KEY, key)
-               : optp_format(parent.arena, "%s%s[%d]", cut, rest, index);
+    json_step *step = OPTP_NEW(parent.arena, json_step, 1);
+    *step = (json_step){parent.last_step, key, index};
+    return (json_place){parent.arena, parent.status, index, json, step};
 }
 
 json_place json_member(json_place object, const char *key)
 {
-    return (json_place){object.arena, object.status,
-                        cJSON_GetObjectItemCaseSensitive(object.json, key),
-                        path_below(object, key, 0)};
+    return below(object, cJSON_GetObjectItemCaseSensitive(object.json, key), key, 0);
 }
 
 json_place json_child(json_place parent, const cJSON *child, int index)
 {
-    json_place place = {parent.arena, parent.status, child, parent.path, index};
-    if (child)
-        place.path = path_below(parent, child->string, index);
-    return place;
+    return below(parent, child, child ? child->string : NULL, index);
 }
 
 static void require(json_place at, bool is_right, const char *kind)

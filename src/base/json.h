@@ -10,9 +10,9 @@
 typedef struct {
     optp_arena *arena;
     optp_status status; // that its errors have
+    int index;          // among its siblings
     const cJSON *json;
-    const char *path; // such as "$.passes[2].ops"
-    int index;        // among its siblings
+    const struct json_step *last_step; // NULL at the root
 } json_place;
 
 // The tree lasts as long as the arena. Bad syntax fails with line and column, and a repeated key
@@ -23,8 +23,12 @@ json_place json_parse(optp_arena *arena, optp_status status, const char *text, s
 cJSON *json_create_object(optp_arena *arena);
 const char *json_print(optp_arena *arena, const cJSON *tree);
 
+// Such as "$.passes[2].ops"; a long one is cut short.
+const char *json_path(json_place at);
+
 OPTP_NORETURN void json_fail(json_place at, const char *format, ...) OPTP_PRINTF(2);
 
+// The key must outlast the result.
 json_place json_member(json_place object, const char *key);
 
 // The items of an array or the members of an object, in order.

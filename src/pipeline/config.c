@@ -154,8 +154,8 @@ static void read_rule(optp_arena *arena, registered_pass *pass, json_place at)
                       kept_string(arena, at, "replacement")};
     optp_context *context = arena->context;
     const char *file = context->scope->subject;
-    set_error_subject(
-        context, optp_format(at.arena, "%s%sat %s", file ? file : "", file ? ": " : "", at.path));
+    set_error_subject(context, optp_format(at.arena, "%s%sat %s", file ? file : "",
+                                           file ? ": " : "", json_path(at)));
     pass_add_rule(arena, pass, arena_copy(arena, &rule, sizeof rule));
     set_error_subject(context, file);
 }
