@@ -48,6 +48,11 @@ typedef struct {
 // A NULL format is the one that the model came in.
 OPTP_API bool optp_model_save_buffer(optp_model *model, const char *format, optp_buffer *buffer);
 
+// The same into the host's own memory. Returns the model's size, or 0 on failure; if that is more
+// than `capacity`, nothing is written. For a binary format, asking the size reads no large weight.
+OPTP_API size_t optp_model_save_into(optp_model *model, const char *format, void *room,
+                                     size_t capacity);
+
 // The text form for reading: tensors with more than `max_elements` are cut short.
 OPTP_API bool optp_model_print(optp_model *model, int64_t max_elements, optp_buffer *buffer);
 

@@ -61,7 +61,7 @@ def _as_flags(options: Options) -> Iterator[str]:
 
 
 @overload
-def optimize(model: bytes, **options: Unpack[Options]) -> bytes: ...
+def optimize(model: bytes | bytearray | memoryview, **options: Unpack[Options]) -> bytes: ...
 @overload
 def optimize(model: AnyPath, output: AnyPath | None = None, **options: Unpack[Options]) -> Path: ...
 @overload
@@ -69,7 +69,9 @@ def optimize(model: "ModelProto", **options: Unpack[Options]) -> "ModelProto": .
 
 
 def optimize(
-    model: "bytes | AnyPath | ModelProto", output: AnyPath | None = None, **options: Unpack[Options]
+    model: "bytes | bytearray | memoryview | AnyPath | ModelProto",
+    output: AnyPath | None = None,
+    **options: Unpack[Options],
 ) -> "bytes | Path | ModelProto":
     """Optimizes bytes, a ModelProto or a file, and returns the same kind. Raises Error.
 
@@ -83,6 +85,7 @@ def optimize(
         return target
     if output is not None:
         raise TypeError("`output` is for a model that is given as a path")
+    format = options.get("format") or "onnx"
     if isinstance(model, bytes | bytearray | memoryview):
-        return _library.optimize_bytes(bytes(model), flags)
-    return type(model).FromString(_library.optimize_bytes(model.SerializeToString(), flags))
+        return _library.optimize_bytes(model, format, flags)
+    return type(model).FromString(_library.optimize_bytes(model.SerializeToString(), format, flags))

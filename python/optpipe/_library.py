@@ -3,9 +3,10 @@
 import ctypes
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 class Error(Exception):
@@ -16,11 +17,20 @@ class OutputsDiffer(Error):
     """The check found that the optimized model computes something else."""
 
 
-class _Buffer(ctypes.Structure):
-    _fields_ = (("bytes", ctypes.c_void_p), ("size", ctypes.c_size_t))
+class _View(ctypes.Structure):
+    """Py_buffer, whose layout is part of Python's stable ABI."""
+
+    _fields_ = (
+        ("bytes", ctypes.c_void_p),
+        ("owner", ctypes.c_void_p),
+        ("size", ctypes.c_ssize_t),
+        ("item_size", ctypes.c_ssize_t),
+        ("read_only_and_rank", ctypes.c_int * 2),
+        ("layout", ctypes.c_void_p * 5),
+    )
 
 
-_Context = ctypes.c_void_p
+_Context = _Job = _Model = ctypes.c_void_p
 _Options = ctypes.POINTER(ctypes.c_char_p)
 _Log = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)
 _LOG_LEVELS = (logging.WARNING, logging.DEBUG, logging.WARNING)
@@ -35,17 +45,24 @@ for _name, (_result, *_arguments) in {
     "optp_context_set_log": (None, _Context, _Log, ctypes.c_void_p),
     "optp_error": (ctypes.c_int, _Context),
     "optp_error_message": (ctypes.c_char_p, _Context),
-    "optp_optimize": (ctypes.c_bool, _Context, ctypes.c_char_p, ctypes.c_size_t, _Options, ctypes.POINTER(_Buffer)),
+    "optp_job_create": (_Job, _Context, _Options),
+    "optp_job_run": (ctypes.c_bool, _Job, _Model),
+    "optp_model_load_buffer": (_Model, _Context, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p),
+    "optp_model_save_into": (ctypes.c_size_t, _Model, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t),
     "optp_optimize_file": (ctypes.c_bool, _Context, ctypes.c_char_p, ctypes.c_char_p, _Options),
-    "optp_buffer_free": (None, _Context, ctypes.POINTER(_Buffer)),
 }.items():
     getattr(_c, _name).restype = _result
     getattr(_c, _name).argtypes = _arguments
 
-# ctypes.string_at stops at 2 GiB.
-_copy_bytes = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
-    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
-)
+
+def _python_function(name: str, result: type | None, *arguments: type) -> Callable[..., Any]:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+# With these, the library reads the caller's own memory, and writes straight into the result.
+_new_bytes = _python_function("PyBytes_FromStringAndSize", ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)
+_get_view = _python_function("PyObject_GetBuffer", ctypes.c_int, ctypes.py_object, ctypes.POINTER(_View), ctypes.c_int)
+_release_view = _python_function("PyBuffer_Release", None, ctypes.POINTER(_View))
 
 VERSION: str = _c.optp_version().decode()
 
@@ -72,14 +89,24 @@ def _encoded(options: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":
     return (ctypes.c_char_p * (len(options) + 1))(*map(os.fsencode, options))
 
 
-def optimize_bytes(model: bytes, options: Sequence[str]) -> bytes:
-    with _context() as context:
-        buffer = _Buffer()
-        _c.optp_optimize(context, model, len(model), _encoded(options), buffer)
-        try:
-            result: bytes = _copy_bytes(buffer.bytes, buffer.size)
-        finally:
-            _c.optp_buffer_free(context, buffer)
+@contextmanager
+def _viewed(data: bytes | bytearray | memoryview) -> Iterator[_View]:
+    view = _View()
+    _get_view(data, view, 0)
+    try:
+        yield view
+    finally:
+        _release_view(view)
+
+
+def optimize_bytes(data: bytes | bytearray | memoryview, format: str, options: Sequence[str]) -> bytes:
+    with _viewed(data) as view, _context() as context:
+        job = _c.optp_job_create(context, _encoded(options))
+        model = _c.optp_model_load_buffer(context, view.bytes, view.size, format.encode())
+        _c.optp_job_run(job, model)
+        result: bytes = _new_bytes(None, _c.optp_model_save_into(model, None, None, 0))
+        _c.optp_context_set_log(context, _Log(), None)  # the writer has given its notices
+        _c.optp_model_save_into(model, None, result, len(result))
     return result
 
 

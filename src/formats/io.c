@@ -106,14 +106,28 @@ static bool hand_over(optp_context *context, const rope *contents, optp_buffer *
     return true;
 }
 
+static rope write_for_memory(optp_model *model, const char *format)
+{
+    const char *name = format ? format : model->format ? model->format->name : "onnx";
+    return write_model(model, format_named(model->context, name), NULL, OPTP_EXTERNAL_NEVER)
+        .contents;
+}
+
 bool optp_model_save_buffer(optp_model *model, const char *format, optp_buffer *buffer)
 {
     *buffer = (optp_buffer){0};
     ENTER_API(model ? model->context : NULL, false);
-    const char *name = format ? format : model->format ? model->format->name : "onnx";
-    destination to =
-        write_model(model, format_named(model->context, name), NULL, OPTP_EXTERNAL_NEVER);
-    return hand_over(model->context, &to.contents, buffer);
+    rope contents = write_for_memory(model, format);
+    return hand_over(model->context, &contents, buffer);
+}
+
+size_t optp_model_save_into(optp_model *model, const char *format, void *room, size_t capacity)
+{
+    ENTER_API(model ? model->context : NULL, 0);
+    rope contents = write_for_memory(model, format);
+    if (rope_size(&contents) <= capacity)
+        rope_copy(&contents, room);
+    return rope_size(&contents);
 }
 
 bool optp_model_print(optp_model *model, int64_t max_elements, optp_buffer *buffer)

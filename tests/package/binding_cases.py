@@ -35,7 +35,8 @@ def batch(model):
 def test_each_kind_comes_back_as_itself(model, tmp_path):
     result = optpipe.optimize(model)
     assert "Identity" in ops(model) and "Identity" not in ops(result)
-    assert onnx.load_from_string(optpipe.optimize(model.SerializeToString())) == result
+    for kind in (bytes, bytearray, lambda data: memoryview(b"before" + data)[6:]):
+        assert onnx.load_from_string(optpipe.optimize(kind(model.SerializeToString()))) == result
     onnx.save(model, tmp_path / "é m.onnx")
     written = optpipe.optimize(str(tmp_path / "é m.onnx"))
     assert (written, onnx.load(written)) == (tmp_path / "é m.optimized.onnx", result)
