@@ -9,9 +9,9 @@ foreach(source IN LISTS unit_tests)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endforeach()
 
-# tests/package builds these against an installation. Here they meet the warnings and the linter.
+# tests/package and bench/ build these on their own. Here they meet the warnings and the linter.
 add_library(outside_programs OBJECT package/threads.c ../examples/one_call.c ../examples/runtime.c
-  ../examples/plugin/example_pass.c)
+  ../examples/plugin/example_pass.c ../bench/callers/call_api.c)
 target_link_libraries(outside_programs PRIVATE optpipe::optpipe)
 
 add_library(wrong_plugin MODULE python/wrong_plugin.c)
