@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, MutableSequence
+from collections.abc import Callable, Iterable, MutableSequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +19,7 @@ import oracle
 from command import Mismatch, optpipe, rules_fired
 from oracle_onnx import Onnx
 
+from .builder import Value
 from .generate import Case, Feed
 from .operators import HALF
 
@@ -64,6 +65,19 @@ def joins_unequal_parts(model: onnx.ModelProto, feed: Feed) -> bool:
     except Exception as error:
         return "except for the concatenation axis must match" in f"{error} {error.__cause__}"
     return False
+
+
+def truncates_floats(nodes: Iterable[onnx.NodeProto], values: dict[str, Value]) -> bool:
+    """The standard does not say what integer a float out of range, or NaN, is cast to."""
+
+    def kind(name: str) -> str:
+        return values[name].dtype.kind if name in values else "?"
+
+    return any(
+        (node.op_type.startswith("Cast") and kind(node.input[0]) == "f" and kind(node.output[0]) in "iu")
+        or any(truncates_floats(attribute.g.node, values) for attribute in node.attribute)
+        for node in nodes
+    )
 
 
 def nudged(rng: np.random.Generator, array: np.ndarray) -> np.ndarray:
@@ -131,10 +145,13 @@ class Trial:
             ]
         return runs
 
-    def drop_forbidden_runs(self) -> None:
-        allowed = [run for run in self.runs if not joins_unequal_parts(self.case.model, run[0])]
-        self.counts["runs that the standard forbids"] += len(self.runs) - len(allowed)
-        self.runs = allowed
+    def drop_undefined_runs(self) -> None:
+        model, count = self.case.model, len(self.runs + self.extreme_runs)
+        self.runs = [run for run in self.runs if not joins_unequal_parts(model, run[0])]
+        nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
+        if truncates_floats(nodes, self.case.values):
+            self.extreme_runs = []
+        self.counts["runs that the standard leaves undefined"] += count - len(self.runs + self.extreme_runs)
 
     def compare(self, result: Onnx, runs: list[Run], tolerance: float | None, retargets: bool) -> None:
         if ATTENTION.search(result.path.read_bytes()):
@@ -175,7 +192,7 @@ class Trial:
             try:
                 self.check_answers(result, options == EXACT, retargets)
             except Mismatch:
-                self.drop_forbidden_runs()
+                self.drop_undefined_runs()
                 self.check_answers(result, options == EXACT, retargets)
             oracle.check_nothing_lost(self.original, result, retargets=retargets)
         # `aggressive` takes apart what its first steps put together, and so gives new names each time.

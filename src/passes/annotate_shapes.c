@@ -51,17 +51,10 @@ static const optp_type *inferred(annotator *a, const optp_value *value, declarat
 
 // Inner values
 
-static bool fills_an_output(const optp_value *value)
-{
-    OPTP_EACH_USE (use, value)
-        if (!optp_use_node(use))
-            return true;
-    return false;
-}
-
 static const optp_type *inner_declaration(annotator *a, const optp_value *value, declaration *room)
 {
-    return optp_value_constant(value) || fills_an_output(value) ? NULL : inferred(a, value, room);
+    return optp_value_constant(value) || optp_value_fills_output(value) ? NULL
+                                                                        : inferred(a, value, room);
 }
 
 static size_t size_in_file(const optp_value *value, const optp_type *type)
@@ -87,6 +80,18 @@ static bool inner_declarations_fit(annotator *a)
                 return false;
         }
     return true;
+}
+
+// ONNX's checker takes sizes of an unknown length for none, and refuses them once it knows a rank.
+static bool would_mislead_checker(const optp_model *model)
+{
+    OPTP_EACH_NODE (node, model) {
+        const optp_value *sizes =
+            optp_node_is(node, "Resize") ? optp_node_operand_named(node, "sizes") : NULL;
+        if (sizes && !optp_type_is_static(optp_value_type(sizes)))
+            return true;
+    }
+    return false;
 }
 
 // Inputs of regions, and outputs
@@ -153,7 +158,7 @@ static void annotate_shapes(optp_rewriter *rw)
         return;
     annotator a = {rw, optp_rewriter_model(rw), optp_map_create(optp_pass_arena(rw))};
     optp_model_infer_afresh(a.model);
-    bool writes_inner = inner_declarations_fit(&a);
+    bool writes_inner = inner_declarations_fit(&a) && !would_mislead_checker(a.model);
     OPTP_EACH_NODE (node, a.model) {
         for (int i = 0; i < optp_node_result_count(node); i++) {
             declaration room;
@@ -176,7 +181,7 @@ static void annotate_shapes(optp_rewriter *rw)
 }
 
 OPTP_PASS(annotate_shapes, .name = "annotate-shapes", .version = 1,
-          .description = "Write the inferred shapes of inner values and outputs into the model",
+          .description = "Writes the inferred shapes of inner values and outputs into the model.",
           .run = annotate_shapes, .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES,
           .options = OPTP_OPTIONS({"max_bytes", OPTP_OPTION_INT, 200000,
                                    "Inner shapes are left out, all of them, if they take more"}));

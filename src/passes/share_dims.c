@@ -324,5 +324,5 @@ static void share_dims(optp_rewriter *rw)
 }
 
 OPTP_PASS(share_dims, .name = "share-dims", .version = 1,
-          .description = "Compute each dynamic dim once, from the earliest value that has it",
+          .description = "Computes each dynamic dim once, from the earliest value that has it.",
           .ops = "Shape 1-25", .run = share_dims, .flags = OPTP_KEEPS_BITS);

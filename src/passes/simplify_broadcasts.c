@@ -64,6 +64,13 @@ static int read_operands(const optp_node *node, optp_value *operands[MAX_OPERAND
     return count;
 }
 
+// A runtime rounds an op such as Softplus or Pow by whether the element fills a vector register.
+static bool could_change_bits(const optp_rewriter *rw, const optp_node *node)
+{
+    return optp_must_be_exact(rw) && !optp_node_has_trait(node, OPTP_EXACT) &&
+           optp_is_float(optp_node_result(node, 0));
+}
+
 OPTP_RULE(expand_before_broadcast, BROADCASTING_OPS "(...)", root)
 {
     optp_node *node = optp_root(rw);
@@ -71,7 +78,7 @@ OPTP_RULE(expand_before_broadcast, BROADCASTING_OPS "(...)", root)
     int count = read_operands(node, operands);
     for (int i = 0; i < count; i++) {
         optp_value *stretched = operands[i], *plain = unstretched(rw, stretched);
-        if (!plain || !broadcasts(node))
+        if (!plain || !broadcasts(node) || could_change_bits(rw, node))
             continue;
         bool multiplies = optp_node_is(node, "MatMul");
         if (multiplies &&
@@ -105,6 +112,8 @@ OPTP_RULE(expand_after_elementwise, "elementwise(...)", root)
     if (!expand || optp_node_region(expand) != optp_node_region(node) || !optp_node_is_pure(node) ||
         optp_node_has_trait(node, OPTP_QUANTIZES))
         return optp_decline(rw, "there is no Expand that can move");
+    if (could_change_bits(rw, node))
+        return optp_decline(rw, "a runtime may round fewer elements differently");
     const optp_node *copy = optp_copy_node(rw, node, count, operands, 1, NULL);
     optp_let(rw, "small", copy ? optp_node_result(copy, 0) : NULL);
     optp_let(rw, "target", optp_node_operand(expand, 1));
@@ -125,7 +134,7 @@ OPTP_RULE(merge_expands, "Expand(Expand(x, _), target)", root, x, target)
 }
 
 OPTP_PASS(simplify_broadcasts, .name = "simplify-broadcasts", .version = 1,
-          .description = "Drop an Expand or ConstantOfShape whose work a broadcast does",
+          .description = "Drops an Expand or ConstantOfShape whose work a broadcast does.",
           .ops = "Expand 8-13, ConstantOfShape 9-25, Add 7-14, Sub 7-14, Mul 7-14, Div 7-14, "
                  "Pow 7-15, Mod 10-28, And 7, Or 7, Xor 7, Equal 7-19, Less 7-13, Greater 7-13, "
                  "LessOrEqual 12-16, GreaterOrEqual 12-16, Where 9-16, BitShift 11-28, "

@@ -192,7 +192,7 @@ OPTP_RULE(part_of_shape, "Gather(Shape@15(x), #indices, ...)", x, indices)
 }
 
 OPTP_PASS(simplify_shapes, .name = "simplify-shapes", .version = 1,
-          .description = "Replace computed shapes, targets and bounds with constants",
+          .description = "Replaces computed shapes, targets and bounds with constants.",
           .ops = "Reshape 5-25, Expand 8-13, Slice 1-13, CastLike 15-25, Shape 1-25, Size 1-25, "
                  "Gather 1-13, Resize 10-19",
           .rules = OPTP_RULES(&known_integers, &constant_reshape_target, &constant_expand_target,

@@ -19,14 +19,6 @@ bool may_touch(const optp_rewriter *rw, const optp_node *node)
     return true;
 }
 
-static bool fills_an_output(const optp_value *value)
-{
-    OPTP_EACH_USE (use, value)
-        if (!optp_use_node(use))
-            return true;
-    return false;
-}
-
 // A cast's dtype is told by its result alone.
 static bool declared_dtypes_differ(const optp_value *a, const optp_value *b)
 {
@@ -50,7 +42,7 @@ const char *identity_fault(const optp_rewriter *rw, const replacement *r)
     if (declared_dtypes_differ(old_value, heir))
         return "the replacement has another dtype";
     // A tensor has one name, and there is no op that only copies.
-    if (fills_an_output(old_value) && (!heir->producer || fills_an_output(heir)))
+    if (optp_value_fills_output(old_value) && (!heir->producer || optp_value_fills_output(heir)))
         return "an output would lose its own tensor";
     return NULL;
 }
