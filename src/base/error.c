@@ -32,6 +32,18 @@ void scope_pass_on(scope *scope)
     longjmp(scope->outer->escape, 1);
 }
 
+scope *scope_suspend(optp_context *context)
+{
+    scope *suspended = context->scope;
+    context->scope = NULL;
+    return suspended;
+}
+
+void scope_resume(scope *suspended)
+{
+    suspended->context->scope = suspended;
+}
+
 optp_arena *scratch(optp_context *context)
 {
     return &context->scope->scratch;

@@ -32,6 +32,11 @@ bool scope_enter(scope *scope, optp_context *context);
 void scope_leave(scope *scope);
 void scope_pass_on(scope *scope);
 
+// Around a call of the host's code, through which no failure may unwind: the public calls that it
+// makes are then outermost ones, and return.
+scope *scope_suspend(optp_context *context);
+void scope_resume(scope *suspended);
+
 // Memory that lasts until the innermost public call ends.
 optp_arena *scratch(optp_context *context);
 

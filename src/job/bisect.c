@@ -37,10 +37,9 @@ static bool is_right_after(const search *s, int64_t rewrites)
 {
     optp_context *context = s->job->context;
     optp_model *model = model_after(s, rewrites);
-    scope *own = context->scope;
-    context->scope = NULL;
+    scope *own = scope_suspend(context);
     bool is_right = s->judge ? s->judge(s->user, model) : job_compare(s->job, model);
-    context->scope = own;
+    scope_resume(own);
     if (context->error == OPTP_OUTPUTS_DIFFER)
         optp_clear_error(context);
     if (context->error)

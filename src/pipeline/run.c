@@ -157,7 +157,6 @@ static void run_group(run *run, optp_pass *repeat)
                  "a group was still changing the model after %d rounds", repeat->max_rounds);
 }
 
-// A hook is the host's code, so no failure may unwind through it.
 static void call_hooks(const run *run, int index, bool after)
 {
     optp_pipeline *pipeline = run->pipeline;
@@ -165,11 +164,10 @@ static void call_hooks(const run *run, int index, bool after)
     for (int i = 0; i < pipeline->hooks.count; i++) {
         const hook_pair *pair = pipeline->hooks.items[i];
         optp_hook_fn *hook = after ? pair->after : pair->before;
-        scope *own = context->scope;
-        context->scope = NULL;
+        scope *own = scope_suspend(context);
         bool goes_on =
             !hook || hook(pair->user, pipeline->steps.items[index], index, run->rw.model);
-        context->scope = own;
+        scope_resume(own);
         if (!goes_on || context->error)
             fail(context, OPTP_CANCELLED, "the run was cancelled");
     }
