@@ -64,46 +64,6 @@ static void reserve(const staged_file *file, uint64_t size)
         fail_to_write(file, cause);
 }
 
-static void write_fully(const staged_file *file, optp_text piece)
-{
-    for (size_t done = 0; done < piece.size;) {
-        ssize_t written = write(file->descriptor, piece.bytes + done, piece.size - done);
-        if (written < 0 && errno != EINTR)
-            fail_to_write(file, errno);
-        done += written < 0 ? 0 : (size_t)written;
-    }
-}
-
-// Blocks that are aligned in the file and lie in cache are written so much faster that it pays for
-// copying them together.
-typedef struct {
-    const staged_file *file;
-    char *bytes;
-    size_t size;
-} block;
-
-enum { BLOCK_SIZE = 256 << 10 };
-
-static void write_piece(void *user, optp_text piece)
-{
-    block *next = user;
-    for (size_t done = 0, length; done < piece.size; done += length) {
-        size_t left = piece.size - done, room = BLOCK_SIZE - next->size;
-        length = left < room ? left : room;
-        memcpy(next->bytes + next->size, piece.bytes + done, length);
-        next->size = (next->size + length) % BLOCK_SIZE;
-        if (length == room)
-            write_fully(next->file, (optp_text){next->bytes, BLOCK_SIZE});
-    }
-}
-
-static void write_contents(optp_arena *arena, const staged_file *file, const rope *contents)
-{
-    block last = {file, arena_take(arena, BLOCK_SIZE)};
-    rope_visit(contents, write_piece, &last);
-    write_fully(file, (optp_text){last.bytes, last.size});
-}
-
 staged_file *file_stage(optp_arena *arena, const char *path, const rope *contents,
                         const char *permissions_of, bool durable)
 {
@@ -124,7 +84,9 @@ staged_file *file_stage(optp_arena *arena, const char *path, const rope *content
         reserve(file, rope_size(contents));
     }
 
-    write_contents(arena, file, contents);
+    int cause = rope_write(contents, file->descriptor, file->path != NULL);
+    if (cause)
+        fail_to_write(file, cause);
     if (durable)
         check(file, fsync(file->descriptor));
     int closed = close(file->descriptor);

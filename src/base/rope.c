@@ -31,11 +31,6 @@ void rope_borrow(rope *self, const void *bytes, size_t size, const file_view *fi
 
 void rope_promise(rope *self, const byte_source *source)
 {
-    if (source->piece_size > self->piece_size) {
-        arena_discard(self->arena, self->piece);
-        self->piece_size = source->piece_size < PIECE_SIZE ? PIECE_SIZE : source->piece_size;
-        self->piece = arena_take(self->arena, self->piece_size);
-    }
     *APPEND(self->arena, self->loans, self->loan_count) =
         (rope_loan){self->own_size, {NULL, source->size}, .source = source};
     self->loaned_size += source->size;
@@ -51,34 +46,65 @@ void rope_insert(rope *self, size_t at, const void *bytes, size_t size)
         self->loans[i].at += size;
 }
 
-static void visit_loan(const rope *self, const rope_loan *loan,
+static char *room_for_pieces(const rope *self)
+{
+    size_t size = 0;
+    for (int i = 0; i < self->loan_count; i++)
+        if (self->loans[i].source && self->loans[i].source->piece_size > size)
+            size = self->loans[i].source->piece_size;
+    return arena_take(self->arena, size);
+}
+
+// Past the last loan stands an empty one, which the rope's last bytes come before.
+static rope_loan loan_at(const rope *self, int index)
+{
+    return index < 0                  ? (rope_loan){0}
+           : index < self->loan_count ? self->loans[index]
+                                      : (rope_loan){self->own_size};
+}
+
+rope_part rope_whole(const rope *self)
+{
+    return (rope_part){self, 0, self->loan_count + 1, 0, room_for_pieces(self)};
+}
+
+rope_part rope_halve(rope_part *whole)
+{
+    const rope *self = whole->rope;
+    rope_part rest = rope_whole(self);
+    uint64_t loaned = 0;
+    while (rest.first_loan < self->loan_count &&
+           2 * loaned + self->loans[rest.first_loan].run.size < self->loaned_size)
+        loaned += self->loans[rest.first_loan++].run.size;
+    rest.offset = loaned + loan_at(self, rest.first_loan - 1).at;
+    whole->end_loan = rest.first_loan;
+    return rest;
+}
+
+static void visit_loan(const rope_loan *loan, char *room,
                        void (*visit)(void *user, optp_text piece), void *user)
 {
     const byte_source *source = loan->source;
     size_t most = source ? source->piece_size : PIECE_SIZE;
     for (size_t done = 0; done < loan->run.size; done += most) {
         size_t left = loan->run.size - done;
-        optp_text piece = {source ? self->piece : loan->run.bytes + done,
-                           left < most ? left : most};
+        optp_text piece = {source ? room : loan->run.bytes + done, left < most ? left : most};
         if (source)
-            source->produce(source->user, done, piece.size, self->piece);
+            source->produce(source->user, done, piece.size, room);
         visit(user, piece);
         file_release(loan->file, piece.bytes, piece.size);
     }
 }
 
-void rope_visit(const rope *self, void (*visit)(void *user, optp_text piece), void *user)
+void rope_visit(const rope_part *part, void (*visit)(void *user, optp_text piece), void *user)
 {
-    size_t shown = 0;
-    for (int i = 0; i < self->loan_count; i++) {
-        const rope_loan *loan = &self->loans[i];
-        if (loan->at > shown)
-            visit(user, (optp_text){self->own + shown, loan->at - shown});
-        shown = loan->at;
-        visit_loan(self, loan, visit, user);
+    for (int i = part->first_loan; i < part->end_loan; i++) {
+        rope_loan loan = loan_at(part->rope, i);
+        size_t shown = loan_at(part->rope, i - 1).at;
+        if (loan.at > shown)
+            visit(user, (optp_text){part->rope->own + shown, loan.at - shown});
+        visit_loan(&loan, part->piece, visit, user);
     }
-    if (self->own_size > shown)
-        visit(user, (optp_text){self->own + shown, self->own_size - shown});
 }
 
 static void copy_piece(void *user, optp_text piece)
@@ -91,7 +117,8 @@ static void copy_piece(void *user, optp_text piece)
 void rope_copy(const rope *self, void *to)
 {
     char *next = to;
-    rope_visit(self, copy_piece, (void *)&next);
+    rope_part whole = rope_whole(self);
+    rope_visit(&whole, copy_piece, (void *)&next);
 }
 
 optp_text rope_flatten(optp_arena *arena, const rope *self)

@@ -31,8 +31,6 @@ typedef struct rope {
     rope_loan *loans;
     int loan_count;
     uint64_t loaned_size;
-    char *piece; // room for what any source makes at a time
-    size_t piece_size;
 } rope;
 
 static inline uint64_t rope_size(const rope *self)
@@ -62,8 +60,24 @@ void rope_promise(rope *self, const byte_source *source);
 // Inserts bytes after the first `at` of its own, ahead of any run that was borrowed there.
 void rope_insert(rope *self, size_t at, const void *bytes, size_t size);
 
-// Shows all of it, in order and in pieces, and releases the pages of files behind it.
-void rope_visit(const rope *self, void (*visit)(void *user, optp_text piece), void *user);
+// A stretch of a rope, ready to be shown. That allocates nothing, so it can be done on any thread.
+typedef struct {
+    const rope *rope;
+    int first_loan, end_loan; // with the rope's own bytes before each, and at its end
+    uint64_t offset;
+    char *piece; // room for what a source makes at a time
+} rope_part;
+
+rope_part rope_whole(const rope *self);
+
+// Ends a whole rope's part at the loan nearest its middle, and returns the rest.
+rope_part rope_halve(rope_part *whole);
+
+// Shows it in order and in pieces, and releases the pages of files behind it.
+void rope_visit(const rope_part *part, void (*visit)(void *user, optp_text piece), void *user);
+
+// Writes it to a new file, or else to a device or a pipe. Returns 0, or an errno.
+int rope_write(const rope *self, int descriptor, bool is_file);
 
 // `to` has room for rope_size bytes.
 void rope_copy(const rope *self, void *to);
