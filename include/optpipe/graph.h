@@ -2,7 +2,8 @@
 // node has operands, results and attributes, some of which are regions again. A value has one
 // definition, and knows its uses. Names are only labels.
 //
-// Handles last as long as their model, even once erased. Only a call that takes an arena can fail.
+// Handles last as long as their model, even once erased; but what a declined rewrite made is gone
+// when the next begins. Only a call that takes an arena can fail.
 #ifndef OPTPIPE_GRAPH_H
 #define OPTPIPE_GRAPH_H
 
