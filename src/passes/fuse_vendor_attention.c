@@ -57,7 +57,7 @@ static void name_widths(optp_rewriter *rw, const optp_value *q, const optp_value
 // Whether `projected` is x times the matrix w, which no bias has widened.
 static bool projects(const optp_value *x, const optp_value *w, const optp_value *projected)
 {
-    return optp_rank(x) == 3 && optp_rank(w) == 2 &&
+    return optp_rank(x) == 3 && optp_rank(w) == 2 && !optp_dim_is(optp_length(w, 0), 0) &&
            optp_dim_equal(optp_length(w, 1), optp_length(projected, 2));
 }
 

@@ -23,7 +23,8 @@ static bool are_alike(const optp_node *a, const optp_node *b, int axis)
     const optp_tensor *v = optp_value_constant(optp_node_operand(a, 1));
     const optp_tensor *w = optp_value_constant(optp_node_operand(b, 1));
     if (optp_node_op(a) != optp_node_op(b) || optp_node_region(a) != optp_node_region(b) || !w ||
-        v->rank != w->rank || optp_node_int(b, "group", 1) != 1 || optp_is_quantized_unit(b))
+        !w->count || v->rank != w->rank || optp_node_int(b, "group", 1) != 1 ||
+        optp_is_quantized_unit(b))
         return false;
     for (int i = 0; i < v->rank; i++)
         if (i != axis && v->dims[i] != w->dims[i])

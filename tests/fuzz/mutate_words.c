@@ -20,6 +20,13 @@ static bool is_in_word(char c)
     return isalnum((unsigned char)c) || c == '_' || c == '-' || c == '.';
 }
 
+static bool is_word_at(optp_text word, const char *text, size_t size, size_t at)
+{
+    size_t end = at + word.size;
+    return end <= size && memcmp(text + at, word.bytes, word.size) == 0 &&
+           (at == 0 || !is_in_word(text[at - 1])) && (end == size || !is_in_word(text[end]));
+}
+
 static optp_text any_word(const char *text, size_t size, unsigned *seed)
 {
     size_t start = (size_t)rand_r(seed) % size;
@@ -65,16 +72,27 @@ static optp_text word_like(optp_text word, const char *text, size_t size, unsign
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
-    char copy[64];
+    enum { LONGEST_WORD = 64 };
+    char copies[2][LONGEST_WORD];
     if (size == 0 || rand_r(&seed) % 3 == 0)
         return LLVMFuzzerMutate(data, size, max_size);
     const char *text = (const char *)data;
     optp_text old = any_word(text, size, &seed), heir = word_like(old, text, size, &seed);
-    size_t start = (size_t)(old.bytes - text), new_size = size - old.size + heir.size;
-    if (heir.size > sizeof copy || new_size > max_size)
+    if (old.size > LONGEST_WORD || heir.size > LONGEST_WORD)
         return LLVMFuzzerMutate(data, size, max_size);
-    memcpy(copy, heir.bytes, heir.size);
-    memmove(data + start + heir.size, data + start + old.size, size - start - old.size);
-    memcpy(data + start, copy, heir.size);
-    return new_size;
+    size_t start = (size_t)(old.bytes - text);
+    old.bytes = memcpy(copies[0], old.bytes, old.size);
+    heir.bytes = memcpy(copies[1], heir.bytes, heir.size);
+
+    // A length or a dtype that changes everywhere leaves the model consistent.
+    bool everywhere = rand_r(&seed) % 3 == 0;
+    for (size_t at = everywhere ? 0 : start; at <= (everywhere ? size : start); at++) {
+        if (!is_word_at(old, text, size, at) || size - old.size + heir.size > max_size)
+            continue;
+        memmove(data + at + heir.size, data + at + old.size, size - at - old.size);
+        memcpy(data + at, heir.bytes, heir.size);
+        size = size - old.size + heir.size;
+        at += heir.size;
+    }
+    return size;
 }

@@ -312,3 +312,35 @@ def with_rule(pattern):
 def test_a_config_past_a_limit_is_refused(option, config, cause, tmp_path):
     model, path = saved(filled(1), tmp_path / "in.onnxtxt"), saved(json.dumps(config), tmp_path / "config.json")
     assert cause in refusal(model, tmp_path / "out.onnx", f"--{option}", path, status=2)
+
+
+WIDE = {
+    "heads": (
+        "float[b,s,24] x",
+        f"int64[5] parts = {{0, 0, 3, 2, {1 << 62}}}, int64 i = {{0}}, int64 j = {{1}}, int64 l = {{2}}",
+        """x5 = Reshape (x, parts) xt = Transpose <perm = [2, 0, 3, 1, 4]> (x5)
+           q = Gather (xt, i) k = Gather (xt, j) v = Gather (xt, l) kt = Transpose <perm = [0, 1, 3, 2]> (k)
+           s = MatMul (q, kt) p = Softmax (s) h = MatMul (p, v) y = Transpose <perm = [0, 2, 1, 3]> (h)""",
+    ),
+    "projections": (
+        "float[1,2,0] x",
+        f"float[0,{HUGE}] w = {{}}",
+        "q = MatMul (x, w) y = com.microsoft.MultiHeadAttention <num_heads = 1> (q, q, q)",
+    ),
+    "siblings": (
+        "float[1,0] x",
+        f"float[0,{HUGE}] w = {{}}, float[0,1] u = {{}}, float[1] c = {{1}}",
+        "a = MatMul (x, w) m = MatMul (x, u) b = Add (m, c) y = Mul (a, b)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WIDE)
+def test_a_layer_of_absurd_width_is_not_fused(name, tmp_path):
+    given, weights, nodes = WIDE[name]
+    header = '<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>'
+    path = saved(f"{header} g ({given}) => (float[] y) <{weights}> {{ {nodes} }}", tmp_path / "in.onnxtxt")
+    options = "--pipeline", "aggressive", "--target", "onnxruntime"
+    assert refusal(path, tmp_path / "out.onnxtxt", *options) == ""
+    result = (tmp_path / "out.onnxtxt").read_text()
+    assert "Split" not in result and result.count("MatMul") == nodes.count("MatMul")

@@ -192,9 +192,10 @@ static void find_batch_and_heads(const search *s, const optp_value *result, optp
     }
 }
 
-static bool is_positive_number(optp_dim dim)
+// Of the heads or of one head. The two are multiplied, so neither may be absurd.
+static bool is_sound_length(optp_dim dim)
 {
-    return optp_dim_is_constant(dim) && dim.offset > 0;
+    return optp_dim_is_constant(dim) && dim.offset > 0 && dim.offset <= 1 << 24;
 }
 
 // A stack of matrices, one for each head. With `may_share`, one matrix may serve all heads.
@@ -219,7 +220,7 @@ static bool start_trails(const search *s, const optp_node *second)
     optp_value *k = optp_node_operand(s->first_product, 1), *result = optp_node_result(second, 0);
     optp_dim batch, heads;
     find_batch_and_heads(s, result, &batch, &heads);
-    if (!is_positive_number(heads) || (s->has_hidden_heads && heads.offset > 1) ||
+    if (!is_sound_length(heads) || (s->has_hidden_heads && heads.offset > 1) ||
         !start_trail(&found->query, q, batch, heads, false) ||
         !start_trail(&found->key, k, batch, heads, true) ||
         !start_trail(&found->value, v, batch, heads, true) ||
@@ -236,7 +237,7 @@ static bool start_trails(const search *s, const optp_node *second)
            optp_rank(v) == optp_rank(optp_node_operand(second, 0)) &&
            optp_dim_equal(keys->length[TIME], optp_length(v, -2)) &&
            optp_dim_equal(keys->length[WIDTH], optp_length(q, -1)) && same_length(q, result, -2) &&
-           is_positive_number(optp_length(q, -1)) && is_positive_number(optp_length(v, -1));
+           is_sound_length(optp_length(q, -1)) && is_sound_length(optp_length(v, -1));
 }
 
 static bool is_empty(const optp_value *value)
