@@ -2,12 +2,12 @@
 #include "harness.h"
 
 #include <malloc.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     MEMORY_CAP = 512 << 20,
+    MEMORY_FOR_A_RUN = 8 << 20,
     INPUTS_PER_CONTEXT = 2000, // a context keeps each rule that it has parsed
     MOST_REWRITES = 200,       // for rules that were written to undo each other
 };
@@ -15,7 +15,7 @@ enum {
 static optp_context *context;
 static optp_pipeline *default_pipeline, *aggressive_pipeline;
 static optp_target *targets[2];
-static size_t bytes_in_use;
+static size_t bytes_in_use, refused_above = SIZE_MAX;
 
 static void require(bool holds, const char *what)
 {
@@ -28,6 +28,8 @@ static void require(bool holds, const char *what)
 static void *allocate(void *user, size_t size)
 {
     (void)user;
+    if (bytes_in_use + size > refused_above)
+        return NULL;
     require(size < MEMORY_CAP && bytes_in_use + size < MEMORY_CAP, "too much memory");
     void *memory = malloc(size);
     bytes_in_use += malloc_usable_size(memory);
@@ -101,20 +103,17 @@ static void optimize_and_write(optp_model *model, const char *format)
     write_and_read_back(model, format, true);
 }
 
+// A run may take half of the machine's memory, so here it is cut short instead.
 static void run_if_small(optp_model *model)
 {
     optp_cost cost;
     optp_fix_dynamic_dims(model, 3);
-    if (!optp_model_cost(model, &cost) || cost.uncounted)
+    if (!optp_model_cost(model, &cost) || cost.uncounted || cost.flops + cost.peak_bytes > 1e6)
         return;
-    double size = cost.flops + cost.peak_bytes;
-    const optp_region *graph = optp_model_graph(model);
-    for (int i = 0; i < optp_region_input_count(graph); i++) {
-        double bytes = optp_value_bytes(optp_region_input(graph, i));
-        size += bytes < 0 ? INFINITY : bytes;
-    }
-    if (size < 1e6)
-        optp_baseline_free(optp_baseline_create(model, NULL, NULL, 0));
+    refused_above = bytes_in_use + MEMORY_FOR_A_RUN;
+    optp_baseline_free(optp_baseline_create(model, NULL, NULL, 0));
+    refused_above = SIZE_MAX;
+    optp_clear_error(context);
 }
 
 // What the other commands ask of a model. One of these for each input keeps a run quick.
