@@ -17,7 +17,7 @@ typedef struct {
     optp_rewriter *rw;
     optp_model *model;
     optp_map *names; // what each symbolic dim is written as
-    int stale_outputs;
+    int stale_outputs, made_up_names;
 } annotator;
 
 static optp_dim written_dim(annotator *a, optp_dim dim)
@@ -94,6 +94,27 @@ static bool would_mislead_checker(const optp_model *model)
     return false;
 }
 
+// Where a dim is left blank, ONNX takes Slice 10 to keep its operand's. A runtime that believes
+// that reuses a buffer of the wrong size.
+static bool needs_every_dim(const optp_node *node)
+{
+    return optp_node_is(node, "Slice") && optp_op_version(optp_node_op(node)) == 10;
+}
+
+static void annotate_result(annotator *a, optp_value *result, bool writes_inner)
+{
+    declaration room;
+    bool needs_names = needs_every_dim(optp_value_producer(result));
+    bool writes = writes_inner || (needs_names && optp_value_declared_type(result));
+    const optp_type *type = writes ? inner_declaration(a, result, &room) : NULL;
+    for (int i = 0; type && needs_names && i < type->rank; i++)
+        if (optp_dim_is_unknown(room.dims[i]))
+            room.dims[i] =
+                optp_model_dim(a->model, optp_format(optp_pass_arena(a->rw), "sliced_length_%d",
+                                                     ++a->made_up_names));
+    optp_declare(a->rw, result, type);
+}
+
 // Inputs of regions, and outputs
 
 static bool is_number(optp_dim dim)
@@ -161,11 +182,9 @@ static void annotate_shapes(optp_rewriter *rw)
     bool writes_inner = inner_declarations_fit(&a) && !would_mislead_checker(a.model);
     OPTP_EACH_NODE (node, a.model) {
         for (int i = 0; i < optp_node_result_count(node); i++) {
-            declaration room;
             optp_value *result = optp_node_result(node, i);
             if (result && !optp_value_is_taken_as_declared(result))
-                optp_declare(rw, result,
-                             writes_inner ? inner_declaration(&a, result, &room) : NULL);
+                annotate_result(&a, result, writes_inner);
         }
         for (int i = 0; i < optp_node_region_count(node); i++)
             annotate_interface(&a, optp_node_region_at(node, i));
