@@ -31,7 +31,7 @@ REFUSALS = (
     runtime.RuntimeException,
 )
 EXACT, DEFAULT, AGGRESSIVE = (f"--pipeline {name}" for name in ("exact", "default", "aggressive"))
-ATTENTION = re.compile(b"Attention|RotaryEmbedding")  # the runtime's kernels refuse empty tensors
+REFUSES_EMPTY = re.compile(b"Attention|RotaryEmbedding|GroupNormalization")  # in the runtime
 Run = tuple[Feed, list[np.ndarray]]  # with the original's answers
 
 
@@ -154,7 +154,7 @@ class Trial:
         self.counts["runs that the standard leaves undefined"] += count - len(self.runs + self.extreme_runs)
 
     def compare(self, result: Onnx, runs: list[Run], tolerance: float | None, retargets: bool) -> None:
-        if ATTENTION.search(result.path.read_bytes()):
+        if REFUSES_EMPTY.search(result.path.read_bytes()):
             runs = [(feed, answers) for feed, answers in runs if all(array.size for array in feed.values())]
         baseline = oracle.Baseline(self.original, True, [feed for feed, _ in runs], [answers for _, answers in runs])
         try:
