@@ -41,7 +41,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(CJSON REQUIRED libcjson)
 pkg_check_modules(XXHASH REQUIRED libxxhash)
-set(system_libraries ${CJSON_LINK_LIBRARIES} m ${CMAKE_DL_LIBS})
+set(system_libraries ${CJSON_LINK_LIBRARIES} m pthread ${CMAKE_DL_LIBS})
 
 include(cmake/Builtins.cmake)
 set(generated "${PROJECT_BINARY_DIR}/generated")

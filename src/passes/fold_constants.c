@@ -246,22 +246,31 @@ static const optp_tensor *computed(void *user, const optp_value *value)
     return ((const folder *)user)->tensors[optp_value_id(value)];
 }
 
-// A few lines can ask for any amount of work, so a whole run has a budget too. `room` is what the
-// subgraph may still take: its results are all kept until it is done.
+// A few lines can ask for any amount of work. The model is then refused: stopping halfway would
+// leave the rest to a second run.
+static void charge_run(const folder *f, double work)
+{
+    optp_model *model = optp_rewriter_model(f->rw);
+    double *spent = optp_run_counter(f->rw, "fold work");
+    *spent += work;
+    if (*spent > 4 * optp_fold_budget().steps + 1000 * f->constant_bytes +
+                     1e4 * optp_model_node_id_limit(model))
+        optp_set_error(optp_model_context(model), OPTP_BAD_MODEL,
+                       "the model's constants take too much work to compute; --skip fold-constants "
+                       "leaves them");
+}
+
+// `room` is what the subgraph may still take: its results are all kept until it is done.
 static bool evaluate(folder *f, optp_evaluator *evaluator, const candidate *c, double *room,
                      const optp_tensor **results)
 {
-    double *steps_spent = optp_run_counter(f->rw, "fold steps"),
-           *bytes_spent = optp_run_counter(f->rw, "fold bytes");
-    optp_budget one = optp_fold_budget();
-    optp_budget given = {fmin(one.steps, 4 * one.steps + 1000 * f->constant_bytes - *steps_spent),
-                         fmin(fmin(one.bytes, 4 * (c->source_bytes + LARGEST_PASSING_RESULT)),
-                              fmin(*room, one.bytes + 100 * f->constant_bytes - *bytes_spent))};
+    optp_budget given = optp_fold_budget();
+    given.bytes = fmin(fmin(given.bytes, *room), 4 * (c->source_bytes + LARGEST_PASSING_RESULT));
     evaluator->budget = given;
     bool ran = optp_evaluate(evaluator, c->node, results);
-    *steps_spent += given.steps - evaluator->budget.steps;
-    *bytes_spent += given.bytes - evaluator->budget.bytes;
-    *room -= given.bytes - evaluator->budget.bytes;
+    double bytes = given.bytes - evaluator->budget.bytes;
+    *room -= bytes;
+    charge_run(f, given.steps - evaluator->budget.steps + bytes);
     return ran;
 }
 

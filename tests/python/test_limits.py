@@ -155,7 +155,12 @@ def test_what_is_too_large_is_left_alone(name, tmp_path):
 
 @pytest.mark.parametrize("name", TOO_MUCH_IN_ALL)
 def test_folding_stops_when_its_work_adds_up(name, tmp_path):
-    assert refusal(saved(TOO_MUCH_IN_ALL[name], tmp_path / "in.onnxtxt"), tmp_path / "out.onnx") == ""
+    paths = saved(TOO_MUCH_IN_ALL[name], tmp_path / "in.onnxtxt"), tmp_path / "out.onnx"
+    if name == "many large constants":  # one subgraph, whose own limit comes first
+        assert refusal(*paths) == ""
+    else:
+        assert "--skip fold-constants" in refusal(*paths)
+        assert refusal(*paths, "--skip", "fold-constants") == ""
 
 
 def test_a_check_stops_when_its_tensors_add_up(tmp_path):
