@@ -81,8 +81,7 @@ rope_part rope_halve(rope_part *whole)
     return rest;
 }
 
-static void visit_loan(const rope_loan *loan, char *room,
-                       void (*visit)(void *user, optp_text piece), void *user)
+static void visit_loan(const rope_loan *loan, char *room, rope_visitor *visit, void *user)
 {
     const byte_source *source = loan->source;
     size_t most = source ? source->piece_size : PIECE_SIZE;
@@ -96,13 +95,19 @@ static void visit_loan(const rope_loan *loan, char *room,
     }
 }
 
-void rope_visit(const rope_part *part, void (*visit)(void *user, optp_text piece), void *user)
+// Those that come just before a loan.
+static void visit_own_bytes(const rope *self, int loan, rope_visitor *visit, void *user)
+{
+    size_t first = loan_at(self, loan - 1).at, end = loan_at(self, loan).at;
+    if (end > first)
+        visit(user, (optp_text){self->own + first, end - first});
+}
+
+void rope_visit(const rope_part *part, rope_visitor *visit, void *user)
 {
     for (int i = part->first_loan; i < part->end_loan; i++) {
         rope_loan loan = loan_at(part->rope, i);
-        size_t shown = loan_at(part->rope, i - 1).at;
-        if (loan.at > shown)
-            visit(user, (optp_text){part->rope->own + shown, loan.at - shown});
+        visit_own_bytes(part->rope, i, visit, user);
         visit_loan(&loan, part->piece, visit, user);
     }
 }
@@ -117,8 +122,16 @@ static void copy_piece(void *user, optp_text piece)
 void rope_copy(const rope *self, void *to)
 {
     char *next = to;
-    rope_part whole = rope_whole(self);
-    rope_visit(&whole, copy_piece, (void *)&next);
+    for (int i = 0; i <= self->loan_count; i++) {
+        rope_loan loan = loan_at(self, i);
+        visit_own_bytes(self, i, copy_piece, (void *)&next);
+        if (loan.source) {
+            loan.source->produce(loan.source->user, 0, loan.run.size, next);
+            next += loan.run.size;
+        } else {
+            visit_loan(&loan, NULL, copy_piece, (void *)&next);
+        }
+    }
 }
 
 optp_text rope_flatten(optp_arena *arena, const rope *self)

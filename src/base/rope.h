@@ -73,13 +73,15 @@ rope_part rope_whole(const rope *self);
 // Ends a whole rope's part at the loan nearest its middle, and returns the rest.
 rope_part rope_halve(rope_part *whole);
 
+typedef void rope_visitor(void *user, optp_text piece);
+
 // Shows it in order and in pieces, and releases the pages of files behind it.
-void rope_visit(const rope_part *part, void (*visit)(void *user, optp_text piece), void *user);
+void rope_visit(const rope_part *part, rope_visitor *visit, void *user);
 
 // Writes it to a new file, or else to a device or a pipe. Returns 0, or an errno.
 int rope_write(const rope *self, int descriptor, bool is_file);
 
-// `to` has room for rope_size bytes.
+// `to` has room for rope_size bytes. Cannot fail.
 void rope_copy(const rope *self, void *to);
 
 // All of it in one piece.

@@ -61,11 +61,12 @@ static bool outgrow_together(const optp_value *a, const optp_value *b)
 OPTP_RULE(merge_addends, "inner = Add|Sub(x, #a) | Sub(#a, x); Add|Sub(inner, #b) | Sub(#b, inner)",
           root, inner, x, a, b)
 {
+    if (outgrow_together(m.a, m.b))
+        return optp_decline(rw, "their sum would be much larger than both");
     if (!is_integer(m.a) &&
         !(may_round_anew(rw, m.inner) && optp_is_mild_addend(m.a) && optp_is_mild_addend(m.b)))
         return optp_decline(rw, "the order of the addends may matter");
-    if (outgrow_together(m.a, m.b))
-        return optp_decline(rw, "their sum would be much larger than both");
+
     signs outer = signs_in(m.root, m.inner), inner = signs_in(m.inner, m.x);
     optp_let_int(rw, "sign_a", (int64_t)outer.given * inner.other);
     optp_let_int(rw, "sign_b", outer.other);
