@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/arena.h"
+#include "optpipe/dtype.h"
 
 static inline bool same(const char *a, const char *b)
 {
@@ -13,6 +14,11 @@ static inline bool same(const char *a, const char *b)
     while (*a && *a == *b)
         a++, b++;
     return *a == *b;
+}
+
+static inline bool texts_equal(optp_text a, optp_text b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.bytes, b.bytes, a.size) == 0);
 }
 
 // Start one as `{.arena = arena}`.

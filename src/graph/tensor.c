@@ -232,11 +232,6 @@ const optp_tensor *tensor_keep(optp_arena *arena, const optp_tensor *tensor)
     return &kept->head;
 }
 
-static bool texts_equal(optp_text a, optp_text b)
-{
-    return a.size == b.size && (!a.size || memcmp(a.bytes, b.bytes, a.size) == 0);
-}
-
 // A piece at a time, so that comparing two large weights does not bring both into memory.
 static bool bytes_equal(const optp_tensor *a, const optp_tensor *b)
 {

@@ -36,8 +36,10 @@ void infer_from_declared_inputs(const place *at, optp_region *region, bool shape
             type = (optp_type){OPTP_TYPE_TENSOR, input->tensor->dtype, OPTP_UNRANKED};
         infer_input(at, input, &type);
     }
-    EACH_NODE_IN (node, region)
+    EACH_NODE_IN (node, region) {
+        node->stale = false;
         infer_results(at, node, false);
+    }
 }
 
 static bool has_shape_rule(const optp_op *op)

@@ -347,11 +347,24 @@ static const optp_tensor *trace_rows(optp_rewriter *rw, const web *w, const plan
     return numbers_of(&t, optp_node_result(optp_root(rw), 0));
 }
 
+// A web has two nodes at least. Most roots fail this, and it is quick.
+static bool may_end_web(const optp_node *root)
+{
+    for (int i = 0; i < data_operand_count(root) && i < MAX_READS; i++) {
+        const optp_node *source = optp_value_producer(optp_node_operand(root, i));
+        if (optp_node_has_trait(source, OPTP_RESHAPES | OPTP_MOVES_DATA))
+            return true;
+    }
+    return false;
+}
+
 OPTP_RULE(movements_to_gather,
           "Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Slice|Concat|Expand|Tile|Gather(...)", root)
 {
-    web w = {0};
-    plan p = add_step(&w, optp_root(rw)) ? find_plan(&w, m.root) : (plan){0};
+    web w;
+    w.count = w.read_count = 0;
+    plan p = may_end_web(optp_root(rw)) && add_step(&w, optp_root(rw)) ? find_plan(&w, m.root)
+                                                                       : (plan){0};
     const optp_tensor *rows = p.source ? trace_rows(rw, &w, &p) : NULL;
     if (!rows)
         return optp_decline(rw, "it ends no nodes that a Gather of long enough rows would save");

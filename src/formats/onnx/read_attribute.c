@@ -1,6 +1,7 @@
 // Reads an AttributeProto. One that makes no sense has no kind, and passes through in its extras.
 #include <string.h>
 
+#include "base/text.h"
 #include "formats/onnx/reader.h"
 
 static const int kind_fields[] = {
@@ -173,8 +174,7 @@ void read_attribute(onnx_reader *reader, optp_node *node, optp_attribute *attrib
     }
     recent_attribute *recent =
         &reader->recent_attributes[optp_hash(bytes.bytes, bytes.size, 0) % RECENT_ATTRIBUTES];
-    if (recent->encoded.size == bytes.size &&
-        !memcmp(recent->encoded.bytes, bytes.bytes, bytes.size)) {
+    if (texts_equal(recent->encoded, bytes)) {
         *attribute = recent->attribute;
         return;
     }

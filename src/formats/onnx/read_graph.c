@@ -74,13 +74,24 @@ static void read_weights(onnx_reader *reader, optp_region *region, const wire_me
         add_weight(reader, region, read_sparse_tensor(reader, bytes));
 }
 
-static const optp_op *read_op(onnx_reader *reader, const wire_message *node)
+static const optp_op *look_up_op(onnx_reader *reader, const wire_message *node)
 {
     const char *type = brief_string(reader, wire_bytes(node, NODE_OP_TYPE));
     if (!*type)
         fail(reader->context, OPTP_BAD_MODEL, "a node has no op type");
     return model_op(reader->model, reader->imports, wire_string(reader->brief, node, NODE_DOMAIN),
                     type, wire_string(reader->brief, node, NODE_OVERLOAD));
+}
+
+static const optp_op *read_op(onnx_reader *reader, const wire_message *node)
+{
+    optp_text type = wire_bytes(node, NODE_OP_TYPE);
+    if (wire_bytes(node, NODE_DOMAIN).size || wire_count(node, NODE_OVERLOAD))
+        return look_up_op(reader, node);
+    recent_op *recent = &reader->recent_ops[optp_hash(type.bytes, type.size, 0) % RECENT_OPS];
+    if (recent->imports != reader->imports || !texts_equal(recent->type, type))
+        *recent = (recent_op){type, reader->imports, look_up_op(reader, node)};
+    return recent->op;
 }
 
 static void read_operands(onnx_reader *reader, optp_node *node, const wire_message *message)

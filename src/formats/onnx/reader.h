@@ -21,7 +21,14 @@ typedef struct open_region {
     int postponed_count;
 } open_region;
 
-enum { RECENT_ATTRIBUTES = 64 };
+enum { RECENT_OPS = 64, RECENT_ATTRIBUTES = 64 };
+
+// An op that a node has named by its type alone.
+typedef struct {
+    optp_text type;
+    const opset_imports *imports;
+    const optp_op *op;
+} recent_op;
 
 // Most attributes of a model are repeats, which can share a name and a tensor.
 typedef struct {
@@ -41,7 +48,9 @@ typedef struct {
     const opset_imports *imports; // of the graph or function that is being read
     open_region *region;          // the innermost
     bool unsorted;                // some value has been read before it was made
-    recent_attribute recent_attributes[RECENT_ATTRIBUTES]; // by hash
+    // By hash
+    recent_op recent_ops[RECENT_OPS];
+    recent_attribute recent_attributes[RECENT_ATTRIBUTES];
 } onnx_reader;
 
 // The fields of a message other than these.
