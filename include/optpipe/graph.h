@@ -186,6 +186,9 @@ OPTP_API bool optp_value_reaches(const optp_value *value, const optp_node *node)
 
 // Uses. Being a region's output is one, and so is a read from a nested region.
 
+// Whether any of its results has a use.
+OPTP_API bool optp_node_is_read(const optp_node *node);
+
 // Whether it is an output of some graph or region.
 OPTP_API bool optp_value_fills_output(const optp_value *value);
 

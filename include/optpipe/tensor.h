@@ -44,6 +44,9 @@ OPTP_API const optp_tensor *optp_tensor_of_text(optp_arena *arena, const char *t
 // In bytes.
 OPTP_API size_t optp_tensor_size(const optp_tensor *tensor);
 
+// The same, with the bytes of its strings and of the items of a sequence; 0 for NULL.
+OPTP_API double optp_tensor_footprint(const optp_tensor *tensor);
+
 // The elements, which may be unaligned: read them with memcpy, or with the calls below.
 OPTP_API const void *optp_tensor_bytes(const optp_tensor *tensor);
 

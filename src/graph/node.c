@@ -212,3 +212,11 @@ optp_value *optp_node_result(const optp_node *node, int index)
 {
     return node && index >= 0 && index < node->result_count ? node->results[index] : NULL;
 }
+
+bool optp_node_is_read(const optp_node *node)
+{
+    for (int i = 0; i < node->result_count; i++)
+        if (optp_value_use_count(node->results[i]))
+            return true;
+    return false;
+}

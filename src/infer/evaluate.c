@@ -1,6 +1,5 @@
 // Running nodes on the kernels, through regions and function calls.
 #include "base/error.h"
-#include "graph/footprint.h"
 #include "infer/call.h"
 
 // What running any node costs, so that a loop of cheap ones ends too.
@@ -183,7 +182,7 @@ static void run_kernel(optp_call *call)
     // Copies of a string share its bytes, but whatever reads them goes through each.
     for (int i = 0; i < call->node->result_count; i++)
         if (call->results[i].tensor && call->results[i].tensor->dtype == OPTP_STRING)
-            call_spend_bytes(call, tensor_footprint(call->results[i].tensor));
+            call_spend_bytes(call, optp_tensor_footprint(call->results[i].tensor));
     evaluator->rounded |= call_may_round(call);
 }
 

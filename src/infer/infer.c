@@ -179,7 +179,7 @@ bool optp_region_leads_to_failure(optp_node *owner, const optp_region *region)
         saved[count++] = types_of_results(at.state->types, node);
         at.state->last_rejected = NULL;
         infer_results(&at, node, false);
-        fails = at.state->last_rejected == node && node_is_read(node);
+        fails = at.state->last_rejected == node && optp_node_is_read(node);
     }
     optp_node *node = owner;
     for (int i = 0; i < count; i++, node = optp_node_next(node)) {

@@ -76,21 +76,14 @@ static void apply_rule(optp_call *call)
     }
 }
 
-bool node_is_read(const optp_node *node)
-{
-    for (int i = 0; i < node->result_count; i++)
-        if (node->results[i] && node->results[i]->use_count)
-            return true;
-    return false;
-}
-
 static void state_results(optp_call *call, bool bound)
 {
     const optp_node *node = call->node;
     for (int i = 0; i < node->operand_count; i++)
         if (node->operands[i].value)
             call->inputs[i] = optp_value_type(node->operands[i].value);
-    call->learns = call->place->always_runs && node_is_read(node);
+    // A runtime is free to skip a node that nothing reads.
+    call->learns = call->place->always_runs && optp_node_is_read(node);
 
     bool has_rule = has_shape_rule(node->op);
     bool finished = bound && call_attempt(call, apply_rule);

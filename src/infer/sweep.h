@@ -43,9 +43,6 @@ void infer_input(const place *at, optp_value *input, const optp_type *type);
 // Infers a region from what the file says of its inputs; without `shapes`, from their dtypes.
 void infer_from_declared_inputs(const place *at, optp_region *region, bool shapes);
 
-// Nothing is learned from a node that is not, since a runtime is free to skip it.
-bool node_is_read(const optp_node *node);
-
 // With `refine`, the results keep what their types already say. Returns whether any changed.
 bool infer_results(const place *at, optp_node *node, bool refine);
 

@@ -2,14 +2,6 @@
 // Unknown and stateful ops stay, since they may act in ways that the graph does not show.
 #include "optpipe/pass.h"
 
-static bool is_unread(const optp_node *node)
-{
-    for (int i = 0; i < optp_node_result_count(node); i++)
-        if (optp_value_use_count(optp_node_result(node, i)))
-            return false;
-    return true;
-}
-
 // In these ops, naming a further result changes nothing about the others.
 static bool has_spare_results(const optp_node *node)
 {
@@ -32,7 +24,7 @@ static void eliminate(optp_rewriter *rw)
 {
     optp_model *model = optp_rewriter_model(rw);
     OPTP_EACH_NODE (node, model) {
-        if (is_unread(node) && optp_node_is_droppable(node)) {
+        if (!optp_node_is_read(node) && optp_node_is_droppable(node)) {
             optp_begin(rw, node);
             optp_erase(rw, node);
             optp_commit(rw);

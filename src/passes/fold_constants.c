@@ -45,14 +45,6 @@ typedef struct {
 
 // Sizes
 
-static double tensor_bytes(const optp_tensor *tensor)
-{
-    double bytes = (double)optp_tensor_size(tensor);
-    for (int64_t i = 0; tensor->dtype == OPTP_STRING && i < tensor->count; i++)
-        bytes += (double)optp_text_at(tensor, i).size;
-    return bytes;
-}
-
 // 0 where that shows only once the value is computed.
 static double expected_bytes(const optp_value *value)
 {
@@ -290,7 +282,7 @@ static const char *compute(folder *f, optp_evaluator *evaluator, const candidate
         if (!is_needed(f, result))
             continue;
         double expected = fmax(expected_bytes(result), c->source_bytes) + classes[0].largest;
-        if (results[i]->dtype == OPTP_NESTED || tensor_bytes(results[i]) > expected)
+        if (results[i]->dtype == OPTP_NESTED || optp_tensor_footprint(results[i]) > expected)
             return "its result is too large, or is no tensor";
         optp_replace(f->rw, result, optp_constant(f->rw, results[i]));
     }

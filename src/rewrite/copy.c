@@ -1,7 +1,6 @@
 // Staging copies of nodes and regions, for inlining and for narrowing a region's interface.
 #include "base/file.h"
 #include "base/text.h"
-#include "graph/footprint.h"
 #include "infer/infer.h"
 #include "rewrite/rewriter.h"
 
@@ -138,7 +137,7 @@ static double bytes_of_copy(const optp_node *node)
     // Copies of a Constant are merged again.
     for (int i = 0; i < node->attribute_count && !optp_node_is(node, "Constant"); i++)
         bytes += (double)(strlen(node->attributes[i].name) + node->attributes[i].extras.size) +
-                 tensor_footprint(node->attributes[i].tensor);
+                 optp_tensor_footprint(node->attributes[i].tensor);
     return bytes;
 }
 
