@@ -7,9 +7,6 @@
 // Brings optp_value_type up to date for the whole model. A pipeline does this itself.
 OPTP_API bool optp_model_infer(optp_model *model);
 
-// The same, without the facts that were learned from nodes that are now gone.
-OPTP_API bool optp_model_infer_afresh(optp_model *model);
-
 // Whether a value's type is taken from what the file declares, for want of a shape rule.
 OPTP_API bool optp_value_is_taken_as_declared(const optp_value *value);
 

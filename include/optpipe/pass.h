@@ -22,6 +22,7 @@ typedef enum {
     OPTP_ANY_FORMAT = 1 << 4,         // also runs on TFLite models, though `ops` names only ONNX's
     OPTP_KEEPS_BITS = 1 << 5,         // its rewrites change no bit of any output
     OPTP_IS_NEEDED = 1 << 6, // the target needs its rewrites, so they are made even if they round
+    OPTP_FORGETS_FACTS = 1 << 7, // sees types without what was learned from nodes that are now gone
 } optp_pass_flag;
 
 typedef struct {

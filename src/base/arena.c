@@ -9,7 +9,7 @@
 
 enum {
     FIRST_CHUNK = 4 << 10,
-    LAST_SMALL_CHUNK = 256 << 10,
+    LAST_SMALL_CHUNK = 64 << 10,
     WORTH_DISCARDING = 1 << 20,
     ALIGNMENT = 8
 };

@@ -15,7 +15,6 @@ static inference *inference_of(optp_model *model)
     if (!model->inference) {
         inference state = {model, optp_arena_create(model->arena), optp_arena_create(model->arena)};
         state.may_resize = optp_model_is_tflite(model);
-        state.failed_trials = optp_map_create(model->arena);
         model->inference = arena_copy(model->arena, &state, sizeof state);
     }
     return model->inference;
@@ -95,6 +94,8 @@ static bool try_doubts(inference *state, int *trials_left)
     void *stamp = before.doubt_count ? trial_stamp(state->model) : NULL;
     for (int i = 0; i < before.doubt_count && *trials_left; i++) {
         optp_dim symbol = before.doubts[i];
+        if (!state->failed_trials)
+            state->failed_trials = optp_map_create(state->model->arena);
         void **failed_at = optp_map_slot(state->failed_trials, &symbol.expr, sizeof symbol.expr);
         if (*failed_at == stamp)
             continue;
@@ -113,13 +114,18 @@ void infer_model(optp_model *model, bool forget_facts)
     inference *state = inference_of(model);
     if (forget_facts) {
         dim_keep_first_facts(model, 0);
-        state->failed_trials = optp_map_create(model->arena);
+        state->failed_trials = NULL;
     }
     dim_keep_input_facts(model);
     int trials_left = MAX_TRIALS;
     do
         sweep_until_settled(state, false);
     while (!state->rejected && try_doubts(state, &trials_left));
+}
+
+bool inference_remembers(const optp_model *model)
+{
+    return dim_fact_count(model) || (model->inference && model->inference->failed_trials);
 }
 
 const optp_node *infer_first_failure(const optp_model *model, const char **reason)
@@ -202,12 +208,5 @@ bool optp_model_infer(optp_model *model)
 {
     ENTER_API(model ? model->context : NULL, false);
     infer_model(model, false);
-    return true;
-}
-
-bool optp_model_infer_afresh(optp_model *model)
-{
-    ENTER_API(model ? model->context : NULL, false);
-    infer_model(model, true);
     return true;
 }

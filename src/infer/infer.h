@@ -9,6 +9,9 @@
 // Bounds on the inputs' dims that earlier runs proved are kept, unless `forget_facts`.
 void infer_model(optp_model *model, bool forget_facts);
 
+// Whether there is anything for `forget_facts` to forget.
+bool inference_remembers(const optp_model *model);
+
 // After infer_model: the first node that always runs and cannot, or NULL.
 const optp_node *infer_first_failure(const optp_model *model, const char **reason);
 

@@ -174,11 +174,7 @@ static void annotate_interface(annotator *a, optp_region *region)
 
 static void annotate_shapes(optp_rewriter *rw)
 {
-    // A TFLite file must have every shape, so its writer sees to them.
-    if (optp_model_is_tflite(optp_rewriter_model(rw)))
-        return;
     annotator a = {rw, optp_rewriter_model(rw), optp_map_create(optp_pass_arena(rw))};
-    optp_model_infer_afresh(a.model);
     bool writes_inner = inner_declarations_fit(&a) && !would_mislead_checker(a.model);
     OPTP_EACH_NODE (node, a.model) {
         for (int i = 0; i < optp_node_result_count(node); i++) {
@@ -199,8 +195,10 @@ static void annotate_shapes(optp_rewriter *rw)
                  a.stale_outputs, a.stale_outputs == 1 ? "" : "s");
 }
 
-OPTP_PASS(annotate_shapes, .name = "annotate-shapes", .version = 1,
-          .description = "Writes the inferred shapes of inner values and outputs into the model.",
-          .run = annotate_shapes, .flags = OPTP_KEEPS_BITS | OPTP_IGNORES_TYPES,
-          .options = OPTP_OPTIONS({"max_bytes", OPTP_OPTION_INT, 200000,
-                                   "Inner shapes are left out, all of them, if they take more"}));
+OPTP_PASS(
+    annotate_shapes, .name = "annotate-shapes", .version = 1,
+    .description = "Writes the inferred shapes of inner values and outputs into the model.",
+    .ops = "", // for ONNX alone: a TFLite file must have every shape, so its writer sees to them
+    .run = annotate_shapes, .flags = OPTP_KEEPS_BITS | OPTP_FORGETS_FACTS,
+    .options = OPTP_OPTIONS({"max_bytes", OPTP_OPTION_INT, 200000,
+                             "Inner shapes are left out, all of them, if they take more"}));

@@ -13,6 +13,7 @@ typedef struct {
     // The number of rewrites when types were last inferred afresh, and last brought up to date.
     int64_t inferred_at, refreshed_at;
     int64_t forgotten_at; // and when they were last inferred without earlier facts
+    int64_t inferences;
     bool wants_fresh_types;
 
     // Passes whose rules wait to share a worklist.
@@ -49,6 +50,16 @@ static void activate(optp_pass *pass, void *user)
     }
 }
 
+static void infer(run *run, bool forgets_facts)
+{
+    optp_rewriter *rw = &run->rw;
+    if (forgets_facts || !inference_remembers(rw->model))
+        run->forgotten_at = rw->rewrites;
+    infer_model(rw->model, forgets_facts);
+    run->inferred_at = run->refreshed_at = rw->rewrites;
+    run->inferences++;
+}
+
 // Each step and each round starts from types inferred afresh, as a second run would see them. So
 // a group that has settled leaves nothing for that run to do.
 static void provide_types(run *run, const active_pass *pass)
@@ -56,10 +67,10 @@ static void provide_types(run *run, const active_pass *pass)
     optp_rewriter *rw = &run->rw;
     if (pass->def->flags & OPTP_IGNORES_TYPES && !pass->is_exact)
         return;
-    if (run->wants_fresh_types && run->inferred_at != rw->rewrites) {
-        infer_model(rw->model, false);
+    bool forgets_facts = pass->def->flags & OPTP_FORGETS_FACTS && run->forgotten_at != rw->rewrites;
+    if (forgets_facts || (run->wants_fresh_types && run->inferred_at != rw->rewrites)) {
+        infer(run, forgets_facts);
         mark_what_feeds_phases(rw);
-        run->inferred_at = rw->rewrites;
     } else if (run->refreshed_at != rw->rewrites) {
         refresh_types(rw);
     }
@@ -78,15 +89,28 @@ static void verify_after(const run *run, const active_pass *pass)
     set_error_subject(context, NULL);
 }
 
+// A pass that found nothing to do will find nothing until the model or its types change. Returns
+// whether they have since `*seen`.
+static bool look_again(const run *run, int64_t *seen)
+{
+    int64_t before = *seen;
+    *seen = 1 + run->rw.model->revision + run->inferences;
+    return *seen != before;
+}
+
 static void run_waiting_rules(run *run)
 {
     optp_list *waiting = &run->waiting;
-    if (!waiting->count)
-        return;
+    active_pass *const *passes = (active_pass *const *)waiting->items;
     for (int i = 0; i < waiting->count; i++)
-        provide_types(run, waiting->items[i]);
-    drive_rules(&run->rw, (active_pass *const *)waiting->items, waiting->count);
-    verify_after(run, waiting->items[waiting->count - 1]);
+        provide_types(run, passes[i]);
+    bool is_due = false;
+    for (int i = 0; i < waiting->count; i++)
+        is_due |= look_again(run, &passes[i]->seen_by_rules);
+    if (is_due) {
+        drive_rules(&run->rw, passes, waiting->count);
+        verify_after(run, passes[waiting->count - 1]);
+    }
     waiting->count = 0;
 }
 
@@ -106,8 +130,10 @@ static void start_step(run *run, optp_pass *step)
     if (pass->def->run) {
         run_waiting_rules(run);
         provide_types(run, pass);
-        drive_function(&run->rw, pass);
-        verify_after(run, pass);
+        if (look_again(run, &pass->seen_by_function)) {
+            drive_function(&run->rw, pass);
+            verify_after(run, pass);
+        }
     }
     if (pass->rule_count > 1)
         optp_list_add(scratch(run->rw.context), &run->waiting, pass);
@@ -131,8 +157,7 @@ static bool forget_old_facts(run *run)
     int facts = dim_fact_count(rw->model);
     if (!facts || !rw->types_are_kept || run->forgotten_at == rw->rewrites)
         return false;
-    infer_model(rw->model, true);
-    run->forgotten_at = run->inferred_at = run->refreshed_at = rw->rewrites;
+    infer(run, true);
     return dim_fact_count(rw->model) != facts;
 }
 
@@ -250,7 +275,7 @@ bool optp_pipeline_run(optp_pipeline *pipeline, optp_model *model)
     pipeline->op_counts = (optp_list){0};
     pipeline->reported_mismatches = NULL;
     pipeline->rewrites = 0;
-    run run = {.pipeline = pipeline, .inferred_at = -1};
+    run run = {.pipeline = pipeline, .inferred_at = -1, .forgotten_at = -1};
     rewriter_init(&run.rw, model, scratch(pipeline->context));
     each_pass(pipeline, activate, &run);
     if (model->frozen_because && pipeline->steps.count)

@@ -8,7 +8,7 @@ static void declare(optp_model *model, value_label *label, const optp_type *type
     if (copy && label->declared)
         copy->notes = label->declared->notes;
     label->declared = copy;
-    model->touched = true;
+    model_touch(model);
 }
 
 void optp_declare(optp_rewriter *rw, optp_value *value, const optp_type *type)

@@ -53,6 +53,7 @@ typedef struct active_pass {
     optp_list blocked;  // of optp_op: in the model at a version that it must leave alone
     active_rule *rules; // the function first, and then the rules
     int rule_count;
+    int64_t seen_by_function, seen_by_rules; // the model's state when each last started
 } active_pass;
 
 // A constant that exists only within a rewrite. It becomes a weight where a node comes to read it.
