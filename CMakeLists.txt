@@ -56,19 +56,34 @@ file(GLOB generated_sources "${generated}/*.c")
 add_library(optpipe_objects OBJECT ${library_sources} ${generated_sources})
 # These loop over whole weights, and at -O2 GCC leaves loops of unknown length scalar.
 set_source_files_properties(src/graph/elements.c src/ops/wide.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
-target_include_directories(optpipe_objects PUBLIC include src)
-target_include_directories(optpipe_objects SYSTEM PUBLIC ${CJSON_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
+target_include_directories(optpipe_objects PRIVATE include src)
+target_include_directories(optpipe_objects SYSTEM PRIVATE ${CJSON_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(optpipe_objects PRIVATE OPTP_BUILTIN)
-target_link_libraries(optpipe_objects PUBLIC ${system_libraries})
 
-add_library(optpipe_shared SHARED $<TARGET_OBJECTS:optpipe_objects>)
+# All libraries are made from one object. Passes see the graph through small functions, so GCC
+# optimizes across files as it joins them.
+set(join ${CMAKE_LINKER} -r)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE STREQUAL Release)
+  target_compile_options(optpipe_objects PRIVATE -flto)
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_C_FLAGS}")
+  set(join ${CMAKE_C_COMPILER} ${flags} -r -nostdlib -flto=auto -flinker-output=nolto-rel)
+endif()
+add_custom_command(OUTPUT joined.o COMMAND ${join} -o joined.o $<TARGET_OBJECTS:optpipe_objects>
+  DEPENDS optpipe_objects $<TARGET_OBJECTS:optpipe_objects> COMMAND_EXPAND_LISTS)
+
+# For tests, which reach internal functions.
+add_library(optpipe_internal STATIC joined.o)
+set_target_properties(optpipe_internal PROPERTIES LINKER_LANGUAGE C)
+target_include_directories(optpipe_internal INTERFACE include src)
+target_include_directories(optpipe_internal SYSTEM INTERFACE ${CJSON_INCLUDE_DIRS})
+target_link_libraries(optpipe_internal INTERFACE ${system_libraries})
+
+add_library(optpipe_shared SHARED joined.o)
 set_target_properties(optpipe_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-# One object whose internal names are local, so that they cannot clash with a host's.
-add_custom_command(OUTPUT optpipe.o
-  COMMAND ${CMAKE_LINKER} -r -o optpipe.o $<TARGET_OBJECTS:optpipe_objects>
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden optpipe.o
-  DEPENDS optpipe_objects $<TARGET_OBJECTS:optpipe_objects> COMMAND_EXPAND_LISTS)
+# Its internal names are local, so that they cannot clash with a host's.
+add_custom_command(OUTPUT optpipe.o COMMAND ${CMAKE_OBJCOPY} --localize-hidden joined.o optpipe.o
+  DEPENDS joined.o)
 add_library(optpipe_static STATIC optpipe.o)
 
 set_target_properties(optpipe_shared PROPERTIES EXPORT_NAME optpipe)
@@ -76,6 +91,7 @@ set_target_properties(optpipe_static PROPERTIES EXPORT_NAME static)
 add_library(optpipe::optpipe ALIAS optpipe_shared)
 add_library(optpipe::static ALIAS optpipe_static)
 foreach(library optpipe_shared optpipe_static)
+  add_dependencies(${library} optpipe_internal) # or make would join the objects for each, at once
   set_target_properties(${library} PROPERTIES OUTPUT_NAME optpipe LINKER_LANGUAGE C)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE ${system_libraries})

@@ -1,13 +1,13 @@
 # A program for each fuzz_*.c. Without OPTPIPE_FUZZ, it only replays the files that it is given.
 add_library(fuzzing_harness OBJECT harness.c)
-target_link_libraries(fuzzing_harness PUBLIC optpipe_objects)
+target_link_libraries(fuzzing_harness PUBLIC optpipe_internal)
 target_compile_definitions(fuzzing_harness PRIVATE SAMPLE_MODEL="${CMAKE_CURRENT_SOURCE_DIR}/sample.onnxtxt")
 add_library(fuzzing_mutator OBJECT mutate_words.c)
-target_link_libraries(fuzzing_mutator PRIVATE optpipe_objects)
+target_link_libraries(fuzzing_mutator PRIVATE optpipe_internal)
 
 foreach(reader onnx tflite text json pipeline rule)
   add_executable(fuzz_${reader} fuzz_${reader}.c)
-  target_link_libraries(fuzz_${reader} PRIVATE fuzzing_harness optpipe_objects)
+  target_link_libraries(fuzz_${reader} PRIVATE fuzzing_harness optpipe_internal)
   set_target_properties(fuzz_${reader} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
   if(NOT OPTPIPE_FUZZ)
     target_sources(fuzz_${reader} PRIVATE replay.c)
