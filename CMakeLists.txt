@@ -60,16 +60,7 @@ target_include_directories(optpipe_objects PRIVATE include src)
 target_include_directories(optpipe_objects SYSTEM PRIVATE ${CJSON_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(optpipe_objects PRIVATE OPTP_BUILTIN)
 
-# All libraries are made from one object. Passes see the graph through small functions, so GCC
-# optimizes across files as it joins them.
-set(join ${CMAKE_LINKER} -r)
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE STREQUAL Release)
-  target_compile_options(optpipe_objects PRIVATE -flto)
-  separate_arguments(flags UNIX_COMMAND "${CMAKE_C_FLAGS}")
-  set(join ${CMAKE_C_COMPILER} ${flags} -r -nostdlib -flto=auto -flinker-output=nolto-rel)
-endif()
-add_custom_command(OUTPUT joined.o COMMAND ${join} -o joined.o $<TARGET_OBJECTS:optpipe_objects>
-  DEPENDS optpipe_objects $<TARGET_OBJECTS:optpipe_objects> COMMAND_EXPAND_LISTS)
+include(cmake/Join.cmake)
 
 # For tests, which reach internal functions.
 add_library(optpipe_internal STATIC joined.o)

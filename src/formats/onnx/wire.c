@@ -148,8 +148,12 @@ static inline bool next_field(wire_input *input, optp_text *rest, wire_field *fi
 {
     if (rest->size == 0)
         return false;
-    if (!take_short_field(rest, field) && !wire_try_next(input, rest, field))
+    if (take_short_field(rest, field))
+        return true;
+    wire_field other; // apart from `field`, which can then stay in registers
+    if (!wire_try_next(input, rest, &other))
         fail_at(input, rest->bytes, "a field is malformed or too long");
+    *field = other;
     return true;
 }
 
