@@ -15,8 +15,8 @@ OPTP_API bool optp_is_mild_factor(const optp_value *constant);
 // Whether a constant is too small to round away what it is added to.
 OPTP_API bool optp_is_mild_addend(const optp_value *constant);
 
-// Whether the value soon meets a Floor, Ceil, Round or a cast to an integer, where a change in its
-// last digit can make a difference of one.
+// Whether the value is soon rounded to an integer or to a length, where a change in its last digit
+// can make a difference of one.
 OPTP_API bool optp_is_rounded_later(const optp_value *value);
 
 // Whether the node is the `* 0.5` of a spelled-out Gelu or the `+ 3` of a hard sigmoid. Runtimes

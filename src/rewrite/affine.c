@@ -42,11 +42,16 @@ bool optp_is_mild_addend(const optp_value *constant)
     return largest_magnitude(constant) <= 0x1p9;
 }
 
-static bool rounds(const optp_node *node)
+static bool rounds(const optp_use *use)
 {
-    return optp_node_is(node, "Floor") || optp_node_is(node, "Ceil") ||
-           optp_node_is(node, "Round") ||
-           (optp_node_is(node, "Cast") && !optp_is_float(optp_node_result(node, 0)));
+    const optp_node *node = optp_use_node(use);
+    if (optp_node_is(node, "Cast") || optp_node_is(node, "CastLike"))
+        return !optp_is_float(optp_node_result(node, 0));
+    // These round a product or a quotient to a length.
+    if (optp_node_is(node, "Resize") || optp_node_is(node, "Upsample"))
+        return optp_use_index(use) > 0;
+    return optp_node_is(node, "Range") || optp_node_is(node, "Floor") ||
+           optp_node_is(node, "Ceil") || optp_node_is(node, "Round");
 }
 
 bool optp_is_rounded_later(const optp_value *value)
@@ -59,7 +64,7 @@ bool optp_is_rounded_later(const optp_value *value)
             const optp_node *user = optp_use_node(use);
             if (uses++ == MAX_USES)
                 return false;
-            if (rounds(user))
+            if (rounds(use))
                 return true;
             if (user &&
                 optp_node_has_trait(user, OPTP_ELEMENTWISE | OPTP_RESHAPES | OPTP_MOVES_DATA) &&

@@ -154,5 +154,5 @@ def length_through_floats(g: Builder, x: Value) -> Value:
         y = replace(g.op(op, y, g.constant(number, FLOAT)), is_rounded=False)
         g.values[y.name] = y
         g.scopes[-1].values.pop()  # only the integer is promised, so nothing else may read this
-    y = g.op(g.pick("Floor", "Ceil", "Round", "Identity"), y)
-    return cast(g, y, INT64)
+    rounding = g.pick("Floor", "Ceil", "Round", None)
+    return cast(g, g.op(rounding, y) if rounding else y, INT64)
