@@ -47,6 +47,9 @@ bool dim_facts_agree(const optp_model *model);
 int dim_fact_count(const optp_model *model);
 void dim_keep_first_facts(optp_model *model, int count);
 
+// The same for the same facts, in whatever order they were learned.
+uint64_t dim_facts_hash(const optp_model *model);
+
 // Takes back those that involve a symbol above LEVEL_INPUT.
 void dim_keep_input_facts(optp_model *model);
 

@@ -19,6 +19,17 @@ int dim_fact_count(const optp_model *model)
     return model->dims ? model->dims->fact_count : 0;
 }
 
+uint64_t dim_facts_hash(const optp_model *model)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < dim_fact_count(model); i++) {
+        const expression *about = ((const fact *)model->dims->facts.items[i])->about;
+        hash += optp_hash(&about->known.range, sizeof(interval), (uint64_t)about->id) ^
+                optp_hash(&about->known.replacement, sizeof(optp_dim), (uint64_t)about->id);
+    }
+    return hash;
+}
+
 void dim_keep_first_facts(optp_model *model, int count)
 {
     for (dim_table *table = model->dims; dim_fact_count(model) > count; table->epoch++) {

@@ -150,15 +150,15 @@ static bool sits_out(run *run, const optp_pass *step, int64_t rewrites_before_ro
 }
 
 // Facts that were learned from nodes that are now gone mostly help, but they also change how dims
-// are spelled, and a second run will not have them. Returns whether there were any.
+// are spelled, and a second run will not have them. Returns whether the facts are now others.
 static bool forget_old_facts(run *run)
 {
     optp_rewriter *rw = &run->rw;
-    int facts = dim_fact_count(rw->model);
-    if (!facts || !rw->types_are_kept || run->forgotten_at == rw->rewrites)
+    if (!inference_remembers(rw->model) || !rw->types_are_kept || run->forgotten_at == rw->rewrites)
         return false;
+    uint64_t facts = dim_facts_hash(rw->model);
     infer(run, true);
-    return dim_fact_count(rw->model) != facts;
+    return dim_facts_hash(rw->model) != facts;
 }
 
 static void run_group(run *run, optp_pass *repeat)

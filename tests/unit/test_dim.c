@@ -92,6 +92,20 @@ static void facts_are_learned_and_taken_back(void **state)
     assert_false(optp_dim_is_positive(a));
 }
 
+static uint64_t hash_of_bounds(optp_dim first, optp_dim second)
+{
+    dim_keep_first_facts(model, 0);
+    assert_true(dim_learn_at_most(N(1), first) && dim_learn_at_most(N(1), second));
+    return dim_facts_hash(model);
+}
+
+static void as_many_facts_need_not_be_the_same_facts(void **state)
+{
+    (void)state;
+    assert_true(hash_of_bounds(a, b) == hash_of_bounds(b, a));
+    assert_true(hash_of_bounds(a, b) != hash_of_bounds(a, c));
+}
+
 static void facts_about_inner_symbols_do_not_last(void **state)
 {
     (void)state;
@@ -162,6 +176,7 @@ int main(void)
         TEST(division_is_exact_where_it_can_be),
         TEST(choices_are_made_only_with_proof),
         TEST(facts_are_learned_and_taken_back),
+        TEST(as_many_facts_need_not_be_the_same_facts),
         TEST(facts_about_inner_symbols_do_not_last),
         TEST(proofs_and_true_facts_agree_with_numbers),
     };
