@@ -220,6 +220,8 @@ static const char *exactness_fault(const plan *plan)
         fault = inexact_replacement(&edits->replacements[i]);
     for (int i = 0; !fault && edits->replacement_count && i < plan->dying.count; i++)
         fault = inexact_removal(plan->dying.items[i]);
+    for (int i = 0; !fault && plan->added.count && i < plan->dying.count; i++)
+        fault = inexact_move(plan->dying.items[i]);
     return fault;
 }
 

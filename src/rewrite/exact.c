@@ -35,13 +35,46 @@ static bool packs_its_weights(const optp_node *node)
     return node && *canonical_domain(node->op->domain);
 }
 
-// A runtime packs a constant weight ahead of time, and then sums in another order.
+static bool is_packed_if_constant(const optp_use *use)
+{
+    return optp_is_float(use->value) && optp_use_index(use) > 0 &&
+           packs_its_weights(optp_use_node(use));
+}
+
+static bool is_packed_from_depth(const optp_value *value, int depth)
+{
+    OPTP_EACH_USE (use, value)
+        if (use->node->region->depth >= depth && is_packed_if_constant(use))
+            return true;
+    return false;
+}
+
+// A runtime packs a constant weight ahead of time, and then sums in another order. It looks for the
+// weight in the node's region and in the one around that, and no further.
+enum { OUT_OF_SIGHT = 2 };
+
 const char *inexact_replacement(const replacement *r)
 {
-    if (r->use || r->old_value->tensor || !r->new_value->tensor || !optp_is_float(r->new_value))
+    const optp_value *old_value = r->old_value, *new_value = r->new_value;
+    if (r->use || !new_value->tensor)
         return NULL;
-    OPTP_EACH_USE (use, r->old_value)
-        if (optp_use_index(use) > 0 && packs_its_weights(optp_use_node(use)))
-            return "a runtime sums in another order once a weight is constant";
+    if (!old_value->tensor && is_packed_from_depth(old_value, 0))
+        return "a runtime sums in another order once a weight is constant";
+    if (old_value->region != new_value->region && (is_packed_from_depth(old_value, OUT_OF_SIGHT) ||
+                                                   is_packed_from_depth(new_value, OUT_OF_SIGHT)))
+        return "a runtime sums in another order once a weight is further out";
     return NULL;
+}
+
+const char *inexact_move(const optp_node *node)
+{
+    for (const optp_use *use = node->operands; use < node->operands + node->operand_count; use++)
+        if (use->value && use->value->tensor && is_packed_if_constant(use) &&
+            node->region->depth >= use->value->region->depth + OUT_OF_SIGHT)
+            return "a runtime sums in another order once a weight is nearer";
+    const char *fault = NULL;
+    EACH_REGION_OF (region, node)
+        EACH_NODE_IN (inner, region)
+            fault = fault ? fault : inexact_move(inner);
+    return fault;
 }

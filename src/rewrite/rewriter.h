@@ -141,6 +141,7 @@ void mark_what_feeds_phases(optp_rewriter *rw);
 // Why an exact pipeline must not do this, or NULL.
 const char *inexact_removal(const optp_node *node);
 const char *inexact_replacement(const replacement *r);
+const char *inexact_move(const optp_node *node);
 
 // Counts and logs a rewrite. False, with nothing counted, if it must not be made.
 bool rewriter_admit(optp_rewriter *rw);
