@@ -2,9 +2,9 @@
 #include "graph/cut.h"
 
 #include "base/text.h"
-#include "formats/onnx/records.h"
+#include "formats/onnx/onnx.h"
 #include "formats/tflite/trim.h"
-#include "graph/stage.h"
+#include "graph/showcase.h"
 #include "infer/infer.h"
 #include "optpipe/inputs.h"
 #include "optpipe/io.h"
@@ -88,24 +88,12 @@ static optp_list ports_named(optp_model *model, const name_index *index, const o
         const char *name = names->items[i];
         const value_label *declared =
             are_outputs ? optp_map_get(index->output_labels, name, strlen(name)) : NULL;
-        stage_port *port = OPTP_NEW(arena, stage_port, 1);
+        showcase_port *port = OPTP_NEW(arena, showcase_port, 1);
         port->value = value_named(arena, index, name);
         port->label = declared ? *declared : label_at_cut(model, port->value);
         optp_list_add(arena, &ports, port);
     }
     return ports;
-}
-
-// ONNX's writer looks up the values that a quantization annotation names, present or not.
-static void number_annotated_values(optp_model *model)
-{
-    const model_record *record = optp_model_is_tflite(model) ? NULL : model->format_data;
-    for (int i = 0; record && i < record->annotations.count; i++) {
-        const annotation *names = record->annotations.items[i];
-        stage_number_if_absent(names->subject);
-        for (int k = 0; k < names->parameters.count; k++)
-            stage_number_if_absent(names->parameters.items[k]);
-    }
 }
 
 bool optp_model_save_parts(optp_model *model, const optp_list *parts, const optp_list *paths)
@@ -121,12 +109,14 @@ bool optp_model_save_parts(optp_model *model, const optp_list *parts, const optp
         inputs[i] = ports_named(model, &index, &part->inputs, false);
         outputs[i] = ports_named(model, &index, &part->outputs, true);
     }
-    stage shown = stage_create(model);
+    showcase shown = showcase_create(model);
     if (optp_model_is_tflite(model))
         tflite_trim_extras(model);
     for (int i = 0; i < parts->count; i++) {
-        stage_show(&shown, &((const optp_part *)parts->items[i])->nodes, &inputs[i], &outputs[i]);
-        number_annotated_values(model);
+        showcase_show(&shown, &((const optp_part *)parts->items[i])->nodes, &inputs[i],
+                      &outputs[i]);
+        if (!optp_model_is_tflite(model))
+            onnx_each_annotated_value(model, showcase_number_if_absent);
         optp_model_save(model, paths->items[i], NULL);
     }
     return true;

@@ -17,7 +17,7 @@ bool optp_is_wide_float(const optp_value *value)
 static double largest_magnitude(const optp_value *constant)
 {
     const optp_tensor *tensor = optp_value_constant(constant);
-    if (!optp_is_float(constant) || tensor->count > MAX_CHANNELS || !optp_tensor_is_finite(tensor))
+    if (!optp_is_float(constant) || tensor->count > MAX_CHANNELS)
         return INFINITY;
     double largest = 0, block[256];
     for (int64_t first = 0; first < tensor->count; first += OPTP_COUNT(block)) {
@@ -25,8 +25,8 @@ static double largest_magnitude(const optp_value *constant)
                 count = left < OPTP_COUNT(block) ? left : OPTP_COUNT(block);
         optp_read_floats(tensor, first, count, block);
         for (int64_t i = 0; i < count; i++)
-            if (fabs(block[i]) > largest)
-                largest = fabs(block[i]);
+            if (!(fabs(block[i]) <= largest))
+                largest = isnan(block[i]) ? INFINITY : fabs(block[i]);
     }
     return largest;
 }

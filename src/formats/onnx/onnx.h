@@ -13,4 +13,7 @@ void onnx_read(optp_model *model, const file_view *file);
 // Without a path, the whole model goes into `contents`.
 void onnx_write(optp_model *model, destination *to);
 
+// The values that the writer looks up for quantization annotations, whether in the graph or not.
+void onnx_each_annotated_value(const optp_model *model, void (*visit)(optp_value *value));
+
 #endif

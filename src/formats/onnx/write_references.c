@@ -1,6 +1,7 @@
 // Quantization annotations and sharding specs name values without using them. Once the graph has
 // changed, they follow their values to new names, or are left out and counted.
 #include "base/text.h"
+#include "formats/onnx/onnx.h"
 #include "formats/onnx/writer.h"
 
 static void parse(onnx_writer *writer, wire_message *message, optp_text bytes)
@@ -17,6 +18,17 @@ static const optp_list *annotations_of(const optp_region *region)
 {
     static const optp_list none;
     return region->as_read ? &((const region_record *)region->as_read)->annotations : &none;
+}
+
+void onnx_each_annotated_value(const optp_model *model, void (*visit)(optp_value *value))
+{
+    const model_record *record = model->format_data;
+    for (int i = 0; record && i < record->annotations.count; i++) {
+        const annotation *self = record->annotations.items[i];
+        visit(self->subject);
+        for (int p = 0; p < self->parameters.count; p++)
+            visit(self->parameters.items[p]);
+    }
 }
 
 static bool is_gone(const optp_value *value)

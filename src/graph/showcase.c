@@ -1,6 +1,6 @@
 // Takes nodes and weights out of a model and puts them back. Writers size their tables by ids, so
 // what is present is numbered anew from 1, and all that is absent shares the id 0.
-#include "graph/stage.h"
+#include "graph/showcase.h"
 
 static void hide_value(optp_value *value)
 {
@@ -51,7 +51,7 @@ static void number_value(optp_value *value)
     value->id = value->region->model->value_id_limit++;
 }
 
-void stage_number_if_absent(optp_value *value)
+void showcase_number_if_absent(optp_value *value)
 {
     if (value && value->erased)
         number_value(value);
@@ -114,7 +114,7 @@ static void show_region(optp_region *region)
         show_node(node);
 }
 
-stage stage_create(optp_model *model)
+showcase showcase_create(optp_model *model)
 {
     model->touched = model->is_cut = true;
     empty_graph(optp_model_graph(model));
@@ -124,11 +124,11 @@ stage stage_create(optp_model *model)
         show_region(model->graphs.items[i]);
     for (int i = 0; i < model->functions.count; i++)
         show_region(((function *)model->functions.items[i])->body);
-    return (stage){model, model->node_id_limit, model->value_id_limit, model->last_weight};
+    return (showcase){model, model->node_id_limit, model->value_id_limit, model->last_weight};
 }
 
-void stage_show(const stage *self, const optp_list *nodes, const optp_list *inputs,
-                const optp_list *outputs)
+void showcase_show(const showcase *self, const optp_list *nodes, const optp_list *inputs,
+                   const optp_list *outputs)
 {
     optp_model *model = self->model;
     optp_region *graph = optp_model_graph(model);
@@ -138,7 +138,7 @@ void stage_show(const stage *self, const optp_list *nodes, const optp_list *inpu
     model->value_id_limit = self->value_id_limit;
 
     for (int i = 0; i < inputs->count; i++) {
-        const stage_port *input = inputs->items[i];
+        const showcase_port *input = inputs->items[i];
         input->value->label = input->label;
         input->value->producer = NULL;
         input->value->is_input = true;
@@ -147,7 +147,7 @@ void stage_show(const stage *self, const optp_list *nodes, const optp_list *inpu
     for (int i = 0; i < nodes->count; i++)
         append_node(nodes->items[i]);
     for (int i = 0; i < outputs->count; i++) {
-        const stage_port *output = outputs->items[i];
+        const showcase_port *output = outputs->items[i];
         show_if_absent_constant(output->value);
         region_add_output(graph, output->label, output->value);
     }
