@@ -42,39 +42,6 @@ bool optp_is_mild_addend(const optp_value *constant)
     return largest_magnitude(constant) <= 0x1p9;
 }
 
-static bool rounds(const optp_use *use)
-{
-    const optp_node *node = optp_use_node(use);
-    if (optp_node_is(node, "Cast") || optp_node_is(node, "CastLike"))
-        return !optp_is_float(optp_node_result(node, 0));
-    // These round a product or a quotient to a length.
-    if (optp_node_is(node, "Resize") || optp_node_is(node, "Upsample"))
-        return optp_use_index(use) > 0;
-    return optp_node_is(node, "Range") || optp_node_is(node, "Floor") ||
-           optp_node_is(node, "Ceil") || optp_node_is(node, "Round");
-}
-
-bool optp_is_rounded_later(const optp_value *value)
-{
-    enum { MAX_USES = 24 };
-    const optp_value *reached[MAX_USES + 1] = {value};
-    int count = 1, uses = 0;
-    for (int i = 0; i < count; i++) {
-        OPTP_EACH_USE (use, reached[i]) {
-            const optp_node *user = optp_use_node(use);
-            if (uses++ == MAX_USES)
-                return false;
-            if (rounds(use))
-                return true;
-            if (user &&
-                optp_node_has_trait(user, OPTP_ELEMENTWISE | OPTP_RESHAPES | OPTP_MOVES_DATA) &&
-                optp_is_float(optp_node_result(user, 0)))
-                reached[count++] = optp_node_result(user, 0);
-        }
-    }
-    return false;
-}
-
 static const optp_node *source(const optp_node *node, int index)
 {
     return optp_value_producer(optp_node_operand(node, index));
