@@ -82,6 +82,7 @@ OPTP_API bool optp_node_is_erased(const optp_node *node);
 
 // Whether it is the op with this full name, at a version that the registry knows. NULL is nothing.
 OPTP_API bool optp_node_is(const optp_node *node, const char *op_name);
+OPTP_API bool optp_node_is_any(const optp_node *node, const char *op_names); // as "Add|Sub"
 
 // Whether its op has any of these traits.
 OPTP_API bool optp_node_has_trait(const optp_node *node, unsigned traits);

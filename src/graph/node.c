@@ -183,6 +183,26 @@ bool optp_node_is(const optp_node *node, const char *op_name)
            (same(node->op->name, op_name) || (family->twin && same(family->twin->name, op_name)));
 }
 
+static bool is_among(const char *name, const char *names)
+{
+    for (const char *at = names;; at++) {
+        const char *rest = name;
+        while (*rest && *rest == *at)
+            rest++, at++;
+        if (!*rest && (!*at || *at == '|'))
+            return true;
+        if (!(at = strchr(at, '|')))
+            return false;
+    }
+}
+
+bool optp_node_is_any(const optp_node *node, const char *op_names)
+{
+    const op_family *family = node ? node->op->family : NULL;
+    return family && (is_among(node->op->name, op_names) ||
+                      (family->twin && is_among(family->twin->name, op_names)));
+}
+
 bool optp_node_has_trait(const optp_node *node, unsigned traits)
 {
     return node && (node->op->traits & traits);

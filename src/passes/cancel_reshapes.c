@@ -155,8 +155,7 @@ static int saving(const group *g, const change *c)
 
 static bool normalizes_last_axis(const optp_node *node)
 {
-    return (optp_node_is(node, "LayerNormalization") || optp_node_is(node, "RMSNormalization") ||
-            optp_node_is(node, "Softmax") || optp_node_is(node, "LogSoftmax")) &&
+    return optp_node_is_any(node, "LayerNormalization|RMSNormalization|Softmax|LogSoftmax") &&
            optp_node_int(node, "axis", 0) == -1 && optp_rank(optp_node_operand(node, 1)) <= 1 &&
            optp_rank(optp_node_operand(node, 2)) <= 1;
 }

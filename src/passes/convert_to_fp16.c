@@ -9,59 +9,20 @@
 
 enum { LARGE_WEIGHT = 1024 };
 
-static const char *const products[] = {"Conv",
-                                       "ConvTranspose",
-                                       "MatMul",
-                                       "Gemm",
-                                       "Einsum",
-                                       "LSTM",
-                                       "GRU",
-                                       "RNN",
-                                       "com.microsoft.FusedConv",
-                                       "com.microsoft.FusedGemm",
-                                       "com.microsoft.FusedMatMul",
-                                       "com.microsoft.Attention"};
+static const char products[] = "Conv|ConvTranspose|MatMul|Gemm|Einsum|LSTM|GRU|RNN|"
+                               "com.microsoft.FusedConv|com.microsoft.FusedGemm|"
+                               "com.microsoft.FusedMatMul|com.microsoft.Attention";
 
 // Beside those that only move data. The norms take their statistics in float.
-static const char *const followers[] = {"Add",
-                                        "Sub",
-                                        "Mul",
-                                        "Neg",
-                                        "Abs",
-                                        "Min",
-                                        "Max",
-                                        "Clip",
-                                        "Where",
-                                        "Shape",
-                                        "Size",
-                                        "Relu",
-                                        "LeakyRelu",
-                                        "PRelu",
-                                        "Elu",
-                                        "Sigmoid",
-                                        "Tanh",
-                                        "Erf",
-                                        "Gelu",
-                                        "HardSigmoid",
-                                        "HardSwish",
-                                        "Swish",
-                                        "Softmax",
-                                        "MaxPool",
-                                        "AveragePool",
-                                        "GlobalMaxPool",
-                                        "GlobalAveragePool",
-                                        "Resize",
-                                        "LayerNormalization",
-                                        "RMSNormalization",
-                                        "GroupNormalization",
-                                        "Attention",
-                                        "RotaryEmbedding",
-                                        "com.microsoft.Gelu",
-                                        "com.microsoft.BiasGelu",
-                                        "com.microsoft.FastGelu",
-                                        "com.microsoft.QuickGelu",
-                                        "com.microsoft.SkipLayerNormalization",
-                                        "com.microsoft.MultiHeadAttention"};
+static const char followers[] =
+    "Add|Sub|Mul|Neg|Abs|Min|Max|Clip|Where|Shape|Size|Relu|LeakyRelu|"
+    "PRelu|Elu|Sigmoid|Tanh|Erf|Gelu|HardSigmoid|HardSwish|Swish|Softmax|"
+    "MaxPool|AveragePool|GlobalMaxPool|GlobalAveragePool|Resize|"
+    "LayerNormalization|RMSNormalization|GroupNormalization|Attention|"
+    "RotaryEmbedding|com.microsoft.Gelu|com.microsoft.BiasGelu|"
+    "com.microsoft.FastGelu|com.microsoft.QuickGelu|"
+    "com.microsoft.SkipLayerNormalization|"
+    "com.microsoft.MultiHeadAttention";
 
 typedef struct {
     optp_value *half; // its float16 form, once one has been made
@@ -79,14 +40,6 @@ static value_note *note_on(conversion *c, const optp_value *value)
 {
     c->spare = (value_note){0};
     return optp_value_id(value) < c->note_count ? &c->notes[optp_value_id(value)] : &c->spare;
-}
-
-static bool is_among(const optp_node *node, const char *const *ops, int count)
-{
-    for (int i = 0; i < count; i++)
-        if (optp_node_is(node, ops[i]))
-            return true;
-    return false;
 }
 
 static bool has_dtype(const optp_value *value, optp_dtype dtype)
@@ -156,7 +109,7 @@ static bool should_convert(const optp_node *node, census found)
 {
     if (found.is_blocked)
         return false;
-    if (is_among(node, products, OPTP_COUNT(products)))
+    if (optp_node_is_any(node, products))
         return found.halves || found.large_weights || (found.others && found.weights);
     if (found.counts || found.others)
         return false;
@@ -164,7 +117,7 @@ static bool should_convert(const optp_node *node, census found)
         return found.large_weights && optp_node_is(node, "Gather");
     if (optp_node_is(node, "Mul") && optp_node_operand(node, 0) == optp_node_operand(node, 1))
         return false;
-    return is_among(node, followers, OPTP_COUNT(followers)) ||
+    return optp_node_is_any(node, followers) ||
            (optp_node_has_trait(node, OPTP_MOVES_DATA | OPTP_RESHAPES) &&
             !optp_node_region_count(node) &&
             optp_value_type(optp_node_result(node, 0))->kind == OPTP_TYPE_TENSOR &&

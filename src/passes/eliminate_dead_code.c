@@ -5,19 +5,9 @@
 // In these ops, naming a further result changes nothing about the others.
 static bool has_spare_results(const optp_node *node)
 {
-    static const char *const ops[] = {"Dropout",
-                                      "MaxPool",
-                                      "LayerNormalization",
-                                      "LSTM",
-                                      "GRU",
-                                      "RNN",
-                                      "Unique",
-                                      "com.microsoft.SkipLayerNormalization",
-                                      "com.microsoft.SkipSimplifiedLayerNormalization"};
-    for (int i = 0; i < OPTP_COUNT(ops); i++)
-        if (optp_node_is(node, ops[i]))
-            return true;
-    return false;
+    return optp_node_is_any(node, "Dropout|MaxPool|LayerNormalization|LSTM|GRU|RNN|Unique|"
+                                  "com.microsoft.SkipLayerNormalization|"
+                                  "com.microsoft.SkipSimplifiedLayerNormalization");
 }
 
 static void eliminate(optp_rewriter *rw)

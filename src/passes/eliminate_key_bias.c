@@ -8,14 +8,13 @@ enum { MAX_STEPS = 8 };
 // Whether, if all of a row of `scores` rises by one amount, so does that row of the node's result.
 static bool keeps_rows_level(const optp_node *node, const optp_value *scores)
 {
-    if (!optp_node_is(node, "Add") && !optp_node_is(node, "Mul") && !optp_node_is(node, "Div") &&
-        !optp_node_is(node, "Sub"))
+    if (!optp_node_is_any(node, "Add|Mul|Div|Sub"))
         // A reshape keeps the rows if it keeps their length.
         return node && optp_node_has_trait(node, OPTP_RESHAPES) &&
                optp_dim_equal(optp_length(scores, -1), optp_length(optp_node_result(node, 0), -1));
     bool is_first = optp_node_operand(node, 0) == scores;
     const optp_tensor *factor = optp_value_constant(optp_node_operand(node, is_first));
-    if (optp_node_is(node, "Add") || optp_node_is(node, "Sub"))
+    if (optp_node_is_any(node, "Add|Sub"))
         return true;
     return factor && factor->count == 1 && (is_first || optp_node_is(node, "Mul"));
 }

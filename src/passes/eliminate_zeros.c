@@ -10,8 +10,6 @@ OPTP_REWRITE(drop_zero_bias, "Conv|ConvTranspose|Gemm|LayerNormalization(x, w, 0
 static bool is_zeros(const optp_value *value)
 {
     enum { MAX_STEPS = 8 };
-    static const char *const repeaters[] = {"Expand", "Tile",   "Slice",
-                                            "Split",  "Gather", "Transpose"};
     for (int step = 0; value && step < MAX_STEPS; step++) {
         const optp_node *node = optp_value_producer(value);
         if (optp_node_is(node, "ConstantOfShape")) {
@@ -20,10 +18,8 @@ static bool is_zeros(const optp_value *value)
                    (optp_tensor_is_uniform(optp_node_argument(node, "value"), &filler) &&
                     filler == 0);
         }
-        bool repeats = node && optp_node_has_trait(node, OPTP_RESHAPES);
-        for (size_t i = 0; i < sizeof repeaters / sizeof *repeaters; i++)
-            repeats |= optp_node_is(node, repeaters[i]);
-        if (!repeats)
+        if (!optp_node_has_trait(node, OPTP_RESHAPES) &&
+            !optp_node_is_any(node, "Expand|Tile|Slice|Split|Gather|Transpose"))
             return optp_is_all(value, 0);
         value = optp_node_operand(node, 0);
     }

@@ -166,15 +166,14 @@ static bool is_worth_it(optp_rewriter *rw, const optp_node *layer, const optp_va
 {
     const optp_tensor *weights = optp_value_constant(optp_node_operand(layer, 1));
     const optp_node *root = optp_root(rw);
-    return optp_node_result(layer, 0) == x ||
-           !(optp_node_is(root, "Mul") || optp_node_is(root, "Div")) ||
+    return optp_node_result(layer, 0) == x || !optp_node_is_any(root, "Mul|Div") ||
            (double)optp_tensor_size(weights) <= optp_option(rw, "max_weight_bytes");
 }
 
 OPTP_RULE(fold_into_previous, OPTP_AFFINE_STEP, root, x, k, gamma)
 {
     const optp_node *root = optp_root(rw);
-    bool adds = optp_node_is(root, "Add") || optp_node_is(root, "Sub");
+    bool adds = optp_node_is_any(root, "Add|Sub");
     bool is_scalar_factor =
         !adds && optp_is_wide_float(m.k) && optp_value_constant(m.k)->count == 1;
     optp_node *last = private_source(m.x);

@@ -24,14 +24,13 @@ typedef struct {
 
 static bool is_sum_or_mean(const optp_node *node)
 {
-    return optp_node_is(node, "ReduceMean") || optp_node_is(node, "ReduceSum") ||
-           optp_node_is(node, "GlobalAveragePool");
+    return optp_node_is_any(node, "ReduceMean|ReduceSum|GlobalAveragePool");
 }
 
 // What the mean must be multiplied by to give the reduction; 0 if that is not known.
 static double times_the_mean(const optp_node *reduction)
 {
-    if (optp_node_is(reduction, "ReduceMean") || optp_node_is(reduction, "GlobalAveragePool"))
+    if (optp_node_is_any(reduction, "ReduceMean|GlobalAveragePool"))
         return 1;
     double count = 1;
     unsigned axes = optp_reduced_axes(reduction);

@@ -47,8 +47,7 @@ static bool read_products(const rotation *r, int64_t index, product products[2])
 {
     optp_lane sum = optp_lane_source((optp_lane){r->y, r->width, index});
     const optp_node *node = optp_value_producer(sum.value);
-    if (!(optp_node_is(node, "Add") || optp_node_is(node, "Sub")) ||
-        !has_rows(r, sum.value, sum.width))
+    if (!optp_node_is_any(node, "Add|Sub") || !has_rows(r, sum.value, sum.width))
         return false;
     for (int i = 0; i < 2; i++) {
         optp_lane lane = sum;
@@ -94,7 +93,7 @@ static optp_value *lanewise_operand(const optp_node *node, int64_t width)
         int count = optp_read_axes(optp_node_argument(node, "axes"), optp_rank(x), axes);
         return count == 1 && axes[0] < row ? x : NULL;
     }
-    bool keeps_rows = optp_node_is(node, "Unsqueeze") || optp_node_is(node, "Squeeze");
+    bool keeps_rows = optp_node_is_any(node, "Unsqueeze|Squeeze");
     return keeps_rows ? x : NULL;
 }
 

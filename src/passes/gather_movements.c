@@ -40,7 +40,7 @@ static bool works_on(const optp_node *node, int axis)
         return perm[axis] != axis;
     if (optp_read_cuts(node, cuts) >= 0)
         return cuts[axis].is_partial;
-    if (optp_node_is(node, "Expand") || optp_node_is(node, "Tile"))
+    if (optp_node_is_any(node, "Expand|Tile"))
         return !optp_dim_equal(optp_length(optp_node_operand(node, 0), axis),
                                optp_length(optp_node_result(node, 0), axis));
     return axis == optp_axis_of(node);
@@ -50,9 +50,7 @@ static bool is_fixed_movement(const optp_node *node)
 {
     if (optp_node_is(node, "Gather"))
         return optp_value_constant(optp_node_operand(node, 1));
-    return (optp_node_is(node, "Transpose") || optp_node_is(node, "Slice") ||
-            optp_node_is(node, "Concat") || optp_node_is(node, "Split") ||
-            optp_node_is(node, "Expand") || optp_node_is(node, "Tile")) &&
+    return optp_node_is_any(node, "Transpose|Slice|Concat|Split|Expand|Tile") &&
            optp_rank(optp_node_operand(node, 0)) == optp_rank(optp_node_result(node, 0));
 }
 

@@ -11,8 +11,7 @@ enum { MAX_OPERANDS = 8 };
 
 static bool broadcasts(const optp_node *node)
 {
-    bool is_variadic = optp_node_is(node, "Min") || optp_node_is(node, "Max") ||
-                       optp_node_is(node, "Sum") || optp_node_is(node, "Mean");
+    bool is_variadic = optp_node_is_any(node, "Min|Max|Sum|Mean");
     return optp_node_is(node, "MatMul") || optp_op_version(optp_node_op(node)) >= 7 + is_variadic;
 }
 

@@ -177,7 +177,7 @@ static bool makes_a_trip(const iteration *it)
 static bool cannot_fail(const optp_node *node)
 {
     int64_t perm[OPTP_MAX_RANK];
-    if (optp_node_is(node, "Shape") || optp_node_is(node, "Size"))
+    if (optp_node_is_any(node, "Shape|Size"))
         return true;
     if (optp_read_perm(node, perm) >= 0)
         return optp_rank(optp_node_operand(node, 0)) != OPTP_UNRANKED;
@@ -190,7 +190,7 @@ static bool cannot_fail(const optp_node *node)
             (optp_node_is(node, "Clip") || !optp_type_same_shape(first, optp_value_type(other))))
             return false;
     }
-    bool divides = optp_node_is(node, "Div") || optp_node_is(node, "Mod");
+    bool divides = optp_node_is_any(node, "Div|Mod");
     return optp_dtype_is_float(first->dtype) ||
            (!divides && (optp_dtype_is_integer(first->dtype) || first->dtype == OPTP_BOOL));
 }

@@ -25,7 +25,7 @@ static bool repeats_nothing(const optp_value *x, const optp_value *result)
 static bool keeps_order(const optp_node *node)
 {
     const optp_value *x = optp_node_operand(node, 0);
-    if (optp_node_is(node, "Expand") || optp_node_is(node, "Tile"))
+    if (optp_node_is_any(node, "Expand|Tile"))
         return repeats_nothing(x, optp_node_result(node, 0));
     if (optp_node_is(node, "Gather"))
         return optp_axis_of(node) >= 0 &&

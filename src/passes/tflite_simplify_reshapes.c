@@ -22,7 +22,7 @@ static bool keeps_order(const optp_node *node)
     const optp_value *x = optp_node_operand(node, 0), *y = optp_node_result(node, 0);
     if (!x || !y || !optp_same_quantization(x, y))
         return false;
-    if (optp_node_is(node, "tfl.PACK") || optp_node_is(node, "tfl.UNPACK"))
+    if (optp_node_is_any(node, "tfl.PACK|tfl.UNPACK"))
         return optp_node_operand_count(node) == 1 && optp_node_result_count(node) == 1;
     if (optp_node_is(node, "tfl.SLICE") ||
         (optp_node_is(node, "tfl.STRIDED_SLICE") && goes_forward(node)))

@@ -72,8 +72,7 @@ bool optp_is_part_of_activation(const optp_node *node)
 {
     const optp_node *user = optp_value_sole_user(optp_node_result(node, 0));
     if (has_operand_of(node, "Add", 3))
-        return optp_node_is(user, "Clip") || optp_node_is(user, "Relu") ||
-               optp_node_is(user, "Max");
+        return optp_node_is_any(user, "Clip|Relu|Max");
     return has_operand_of(node, "Mul", 0.5) &&
            (applies_gelu_gate(node) || applies_gelu_gate(user) ||
             applies_gelu_gate(source(node, 0)) || applies_gelu_gate(source(node, 1)));
@@ -95,7 +94,7 @@ static void read_arithmetic(optp_rewriter *rw, const optp_node *node, optp_affin
         optp_decline(rw, "the constant may widen the result");
     if (isinf(largest_magnitude(constant)))
         optp_decline(rw, "the constant is large, or not finite floats");
-    if (optp_node_is(node, "Mul") || optp_node_is(node, "Div")) {
+    if (optp_node_is_any(node, "Mul|Div")) {
         step->scale = optp_build(rw, "root(1.0, k)");
     } else if (x_is_first || optp_node_is(node, "Add")) {
         step->shift = optp_build(rw, "root(0.0, k)");

@@ -27,12 +27,8 @@ const char *inexact_removal(const optp_node *node)
 
 static bool packs_its_weights(const optp_node *node)
 {
-    static const char *const ops[] = {"MatMul", "Gemm", "Conv", "ConvTranspose",
-                                      "LSTM",   "GRU",  "RNN"};
-    for (int i = 0; node && i < OPTP_COUNT(ops); i++)
-        if (optp_node_is(node, ops[i]))
-            return true;
-    return node && *canonical_domain(node->op->domain);
+    return optp_node_is_any(node, "MatMul|Gemm|Conv|ConvTranspose|LSTM|GRU|RNN") ||
+           (node && *canonical_domain(node->op->domain));
 }
 
 static bool is_packed_if_constant(const optp_use *use)

@@ -117,12 +117,8 @@ static optp_formula power_of(optp_formula base, optp_formula exponent)
 
 static bool is_arithmetic(const optp_node *node)
 {
-    static const char *const ops[] = {"Mul", "Add", "Sub",        "Div",
-                                      "Pow", "Neg", "Reciprocal", "Cast"};
-    for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
-        if (optp_node_is(node, ops[i]))
-            return true;
-    return node && optp_node_has_trait(node, OPTP_RESHAPES);
+    return optp_node_is_any(node, "Mul|Add|Sub|Div|Pow|Neg|Reciprocal|Cast") ||
+           optp_node_has_trait(node, OPTP_RESHAPES);
 }
 
 static optp_formula read_value(const reader *r, optp_value *value, int depth);
@@ -270,10 +266,10 @@ bool optp_feeds_unstable_variance(const optp_value *value)
     bool is_summed = false, is_squared = false;
     OPTP_EACH_USE (use, value) {
         const optp_node *user = optp_use_node(use);
-        if (optp_node_is(user, "ReduceSum") || optp_node_is(user, "ReduceMean"))
+        if (optp_node_is_any(user, "ReduceSum|ReduceMean"))
             is_summed |= optp_reduced_axes(user) != 1U << (optp_rank(value) - 1);
         is_squared |=
-            optp_node_is(user, "Pow") || optp_node_is(user, "ReduceSumSquare") ||
+            optp_node_is_any(user, "Pow|ReduceSumSquare") ||
             (optp_node_is(user, "Mul") && optp_node_operand(user, 0) == optp_node_operand(user, 1));
     }
     return is_summed && is_squared;

@@ -123,7 +123,7 @@ static bool find_slopes(const optp_value *value, slopes *found, int depth)
                add_slopes(found, optp_node_operand(node, 1), one, value, depth);
     if (optp_node_is(node, "Mul"))
         return product_slopes(node, found, depth);
-    if (optp_node_is(node, "Expand") || optp_node_is(node, "Cast"))
+    if (optp_node_is_any(node, "Expand|Cast"))
         return add_slopes(found, x, one, value, depth);
     return optp_node_has_trait(node, OPTP_RESHAPES) && reshaped_slopes(x, value, found, depth);
 }

@@ -151,7 +151,7 @@ bool optp_lane_step(optp_lane *lane)
         return step_slice(lane, node);
     if (optp_node_is(node, "Gather"))
         return step_gather(lane, node);
-    return (optp_node_is(node, "Expand") || optp_node_is(node, "Tile")) && step_repeat(lane, node);
+    return optp_node_is_any(node, "Expand|Tile") && step_repeat(lane, node);
 }
 
 optp_lane optp_lane_source(optp_lane lane)

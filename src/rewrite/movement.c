@@ -134,7 +134,7 @@ bool optp_emit_reshaped(optp_rewriter *rw, optp_value *x)
 
 static bool finds_index(const optp_node *node)
 {
-    return optp_node_is(node, "ArgMax") || optp_node_is(node, "ArgMin");
+    return optp_node_is_any(node, "ArgMax|ArgMin");
 }
 
 static bool is_reduction(const optp_node *node)

@@ -26,8 +26,8 @@ static void mark_region(optp_arena *arena, const optp_region *region, bool *is_p
     for (optp_node *node = region->sink.previous; node; node = node->previous) {
         node->is_sensitive |=
             all || takes_an_angle(node) || (is_phase[node->id] && sums_floats(node));
-        bool reads_a_phase = optp_node_is(node, "Sin") || optp_node_is(node, "Cos") ||
-                             (is_phase[node->id] && keeps_a_phase(node));
+        bool reads_a_phase =
+            optp_node_is_any(node, "Sin|Cos") || (is_phase[node->id] && keeps_a_phase(node));
         EACH_REGION_OF (inner, node)
             mark_region(arena, inner, is_phase, node->is_sensitive);
         node_outer_reads(arena, node, &reads);

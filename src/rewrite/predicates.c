@@ -129,7 +129,7 @@ bool optp_is_quantized_unit(const optp_node *node)
         return false;
     // A runtime lets a clamp stand before the QuantizeLinear.
     const optp_node *clamp = optp_value_sole_user(result);
-    if (optp_node_is(clamp, "Relu") || optp_node_is(clamp, "Clip"))
+    if (optp_node_is_any(clamp, "Relu|Clip"))
         result = optp_node_result(clamp, 0);
     OPTP_EACH_USE (use, result)
         if (!optp_node_is(optp_use_node(use), "QuantizeLinear"))

@@ -3,15 +3,6 @@
 #include "graph/graph.h"
 #include "optpipe/affine.h"
 
-static bool is_any_of(const optp_node *node, const char *const *ops)
-{
-    while (*ops && !optp_node_is(node, *ops))
-        ops++;
-    return *ops;
-}
-
-#define IS_ANY_OF(node, ...) is_any_of(node, (const char *const[]){__VA_ARGS__, NULL})
-
 static bool could_be_lengths(const optp_value *value)
 {
     optp_dim count = optp_type_count(optp_value_type(value));
@@ -21,13 +12,13 @@ static bool could_be_lengths(const optp_value *value)
 static bool is_step(const optp_use *use)
 {
     const optp_node *node = optp_use_node(use);
-    if (IS_ANY_OF(node, "Cast", "CastLike"))
+    if (optp_node_is_any(node, "Cast|CastLike"))
         return !optp_is_float(optp_node_result(node, 0));
-    if (IS_ANY_OF(node, "Resize", "Upsample"))
+    if (optp_node_is_any(node, "Resize|Upsample"))
         return optp_use_index(use) > 0;
-    if (IS_ANY_OF(node, "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"))
+    if (optp_node_is_any(node, "Equal|Less|LessOrEqual|Greater|GreaterOrEqual"))
         return could_be_lengths(use->value);
-    return IS_ANY_OF(node, "Floor", "Ceil", "Round", "Mod", "Range");
+    return optp_node_is_any(node, "Floor|Ceil|Round|Mod|Range");
 }
 
 // The node whose results may carry on a change in the last digit, or NULL.

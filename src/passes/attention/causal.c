@@ -107,9 +107,9 @@ static triangle triangle_of_node(proof *p, const optp_node *node)
 {
     if (optp_node_is(node, "ConstantOfShape"))
         return triangle_in(optp_node_argument(node, "value"));
-    if (optp_node_is(node, "LessOrEqual") || optp_node_is(node, "Greater"))
+    if (optp_node_is_any(node, "LessOrEqual|Greater"))
         return compare_positions(p, node, 0, optp_node_is(node, "LessOrEqual"));
-    if (optp_node_is(node, "GreaterOrEqual") || optp_node_is(node, "Less"))
+    if (optp_node_is_any(node, "GreaterOrEqual|Less"))
         return compare_positions(p, node, 1, optp_node_is(node, "GreaterOrEqual"));
     triangle a = triangle_of(p, optp_node_operand(node, 0));
     if (optp_node_is(node, "Trilu"))

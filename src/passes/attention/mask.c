@@ -24,12 +24,8 @@ static unsigned extremes_in(const optp_tensor *tensor)
 
 static bool keeps_numbers_finite(const optp_node *node)
 {
-    static const char *const ops[] = {"Add", "Sub", "Mul",   "Neg",   "Abs",
-                                      "Min", "Max", "Where", "Trilu", "Cast"};
-    for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
-        if (optp_node_is(node, ops[i]))
-            return true;
-    return node && optp_node_has_trait(node, OPTP_MOVES_DATA | OPTP_RESHAPES);
+    return optp_node_is_any(node, "Add|Sub|Mul|Neg|Abs|Min|Max|Where|Trilu|Cast") ||
+           optp_node_has_trait(node, OPTP_MOVES_DATA | OPTP_RESHAPES);
 }
 
 static unsigned extremes_of(const optp_value *value, int *visits)
@@ -42,7 +38,7 @@ static unsigned extremes_of(const optp_value *value, int *visits)
                                       : optp_value_constant(value);
     if (constant)
         return extremes_in(constant);
-    if (optp_node_is(node, "MatMul") || optp_node_is(node, "Einsum"))
+    if (optp_node_is_any(node, "MatMul|Einsum"))
         return 0; // scores of their own
     if (!keeps_numbers_finite(node))
         return ANYTHING;

@@ -62,7 +62,7 @@ static int64_t times_as_long(optp_dim longer, optp_dim shorter)
 static bool undo_repeat(stop *at, const optp_node *node)
 {
     bool gathers = optp_node_is(node, "Gather");
-    if (!gathers && !optp_node_is(node, "Expand") && !optp_node_is(node, "Tile"))
+    if (!gathers && !optp_node_is_any(node, "Expand|Tile"))
         return false;
     const optp_value *source = optp_node_operand(node, 0);
     int axis = changed_axis(source, at->value);
@@ -129,8 +129,7 @@ static bool is_cache(const optp_node *node)
 
 static bool is_rotation(const optp_node *node)
 {
-    return optp_node_is(node, "RotaryEmbedding") ||
-           optp_node_is(node, "com.microsoft.RotaryEmbedding");
+    return optp_node_is_any(node, "RotaryEmbedding|com.microsoft.RotaryEmbedding");
 }
 
 // Moves a stop to before its producer, and drops from `*allowed` what cannot come before that.

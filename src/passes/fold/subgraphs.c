@@ -51,9 +51,8 @@ static bool widens_a_weight(const optp_node *node)
     if (optp_node_has_trait(node, OPTP_QUANTIZES))
         return optp_is_float(result) && !optp_is_float(operand);
     optp_dtype from = optp_value_type(operand)->dtype;
-    return (optp_node_is(node, "Cast") || optp_node_is(node, "CastLike") ||
-            optp_node_is(node, "tfl.CAST")) &&
-           optp_is_float(result) && from != OPTP_BOOL && optp_dtype_bits(from) <= 16 &&
+    return optp_node_is_any(node, "Cast|CastLike|tfl.CAST") && optp_is_float(result) &&
+           from != OPTP_BOOL && optp_dtype_bits(from) <= 16 &&
            expected_bytes(result) > fmax(expected_bytes(operand), LARGE_WEIGHT / 16.0);
 }
 

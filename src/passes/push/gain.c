@@ -103,8 +103,7 @@ static void weigh_result(const group *g, const optp_value *result, const optp_la
 static bool would_be_cut_off(const group *g, const optp_node *node)
 {
     const optp_node *producer = optp_value_producer(optp_node_operand(node, 0));
-    if (group_has(g, producer) &&
-        (optp_node_is(producer, "Relu") || optp_node_is(producer, "Clip")))
+    if (group_has(g, producer) && optp_node_is_any(producer, "Relu|Clip"))
         producer = optp_value_producer(optp_node_operand(producer, 0));
     return optp_node_is(node, "QuantizeLinear") && producer && !group_has(g, producer) &&
            !optp_node_is(producer, "Transpose");
