@@ -83,14 +83,28 @@ static bool inner_declarations_fit(annotator *a)
 }
 
 // ONNX's checker takes sizes of an unknown length for none, and refuses them once it knows a rank.
+static bool has_sizes_of_unknown_length(const optp_node *resize)
+{
+    const optp_value *sizes = optp_node_operand_named(resize, "sizes");
+    return sizes && !optp_type_is_static(optp_value_type(sizes));
+}
+
+// Before opset 11, it infers a wrong shape from these, which the right one would contradict.
+static bool has_unsorted_axes(const optp_node *squeeze)
+{
+    const optp_tensor *axes = optp_node_argument(squeeze, "axes");
+    for (int i = 1; axes && optp_op_version(optp_node_op(squeeze)) < 11 && i < axes->count; i++)
+        if (optp_int_at(axes, i) < optp_int_at(axes, i - 1))
+            return true;
+    return false;
+}
+
 static bool would_mislead_checker(const optp_model *model)
 {
-    OPTP_EACH_NODE (node, model) {
-        const optp_value *sizes =
-            optp_node_is(node, "Resize") ? optp_node_operand_named(node, "sizes") : NULL;
-        if (sizes && !optp_type_is_static(optp_value_type(sizes)))
+    OPTP_EACH_NODE (node, model)
+        if ((optp_node_is(node, "Resize") && has_sizes_of_unknown_length(node)) ||
+            (optp_node_is(node, "Squeeze") && has_unsorted_axes(node)))
             return true;
-    }
     return false;
 }
 
