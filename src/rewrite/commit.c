@@ -1,11 +1,9 @@
 // Committing a rewrite: work out what it would leave unused, check it, and only then make it.
-#include <string.h>
-
 #include "infer/infer.h"
 #include "rewrite/rewriter.h"
 
 // In bytes of constants. Together with folds and written shapes, they keep a file's growth bounded.
-enum { MAX_GROWTH_OF_ONE = 16 << 10, MAX_GROWTH_OF_ALL = 100 << 10, BYTES_OF_A_NODE = 16 };
+enum { MAX_GROWTH_OF_ONE = 16 << 10, MAX_GROWTH_OF_ALL = 100 << 10 };
 
 typedef struct {
     optp_rewriter *rw;
@@ -188,13 +186,6 @@ static const char *dying_fault(const plan *plan, const optp_node *node)
     return rebuilds && optp_is_quantized_unit(node) ? "it would break up a quantized op" : NULL;
 }
 
-static int64_t bytes_of_node(const optp_node *node)
-{
-    const optp_value *result = optp_node_result(node, 0);
-    size_t bytes = BYTES_OF_A_NODE + strlen(node->name) + node->extras.size;
-    return (int64_t)(bytes + (result && result->tensor ? optp_tensor_size(result->tensor) : 0));
-}
-
 static int64_t growth_of(const plan *plan)
 {
     int64_t growth = 0;
@@ -207,6 +198,8 @@ static int64_t growth_of(const plan *plan)
         growth += bytes_of_node(plan->added.items[i]);
     for (int i = 0; i < plan->dying.count; i++)
         growth -= bytes_of_node(plan->dying.items[i]);
+    for (int i = 0; !plan->rw->is_tflite && i < plan->rw->edits.replacement_count; i++)
+        growth += growth_by_renaming(&plan->rw->edits.replacements[i]);
     return growth;
 }
 

@@ -143,6 +143,10 @@ const char *inexact_removal(const optp_node *node);
 const char *inexact_replacement(const replacement *r);
 const char *inexact_move(const optp_node *node);
 
+// Estimates, in bytes of the file.
+int64_t bytes_of_node(const optp_node *node);
+int64_t growth_by_renaming(const replacement *r);
+
 // Counts and logs a rewrite. False, with nothing counted, if it must not be made.
 bool rewriter_admit(optp_rewriter *rw);
 

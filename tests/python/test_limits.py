@@ -348,3 +348,17 @@ def test_a_layer_of_absurd_width_is_not_fused(name, tmp_path):
     options = "--pipeline", "aggressive", "--target", "onnxruntime"
     assert refusal(path, tmp_path / "out.onnxtxt", *options) == ""
     assert ("Softmax (s)" if name == "heads" else "MatMul (x, w)") in (tmp_path / "out.onnxtxt").read_text()
+
+
+@pytest.mark.parametrize("long_name", ["input", "output"])
+def test_a_long_name_is_not_spelled_out_at_many_uses(tmp_path, long_name):
+    long, uses = "n" * 5000, ", ".join(["v"] * 1000)
+    graphs = {
+        "input": f"g (float[2] {long}) => (float[2] y) {{ v = Identity ({long}) y = Sum ({uses}) }}",
+        "output": f"""g (float[2] x) => (float[2] y, float[2] {long})
+            {{ v = Relu (x) {long} = Identity (v) y = Sum ({uses}) }}""",
+    }
+    source, result = tmp_path / "model.onnxtxt", tmp_path / "out.onnx"
+    source.write_text(HEADER + graphs[long_name])
+    assert not refusal(source, result)
+    assert result.stat().st_size < 50_000
