@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+import check_kernels
 import conformance
-import kernels
 from command import ROOT, Mismatch
 from judge import Row, isolated, right_rows
 from sections.setup import Section, Setup, judged
@@ -58,7 +58,7 @@ def conformance_tables(rows: list[Row]) -> Iterator[str]:
 def measure_kernels(setup: Setup) -> Iterator[Row]:
     for path in setup.models(setup.zoo, under_mb=200):
         try:
-            yield {"model": path.stem, "tool": "optpipe"} | isolated(kernels.measure, path)
+            yield {"model": path.stem, "tool": "optpipe"} | isolated(check_kernels.measure, path)
         except Mismatch as error:
             yield {"model": path.stem, "tool": "input", "verdict": f"SKIPPED, {error}"}
 
