@@ -38,6 +38,12 @@ OPTP_API optp_node *optp_model_next_node(const optp_node *node);
 #define OPTP_EACH_NODE(node, model)                                                                \
     for (optp_node *node = optp_model_first_node(model); node; node = optp_model_next_node(node))
 
+// The same for just the nodes of some ops, such as "Loop|Scan". `after` is NULL to find the first.
+OPTP_API optp_node *optp_model_find_node(const optp_model *model, const optp_node *after,
+                                         const char *op_names);
+#define OPTP_EACH_NODE_OF(node, model, op_names)                                                   \
+    for (optp_node *node = NULL; (node = optp_model_find_node(model, node, op_names));)
+
 // The weights: values with a stored tensor and no producer. They belong to no region, and any node
 // may read them. The current one may be erased along the way.
 OPTP_API optp_value *optp_model_first_weight(const optp_model *model);

@@ -137,6 +137,7 @@ struct optp_model {
     int node_id_limit, value_id_limit, last_stamp;
     int64_t revision; // rises with each rewrite, and each call of build.h
     optp_map *ops;
+    optp_list met_ops; // all that a node has had, and some that were only asked about
 
     // Until a pass has run or the interface has changed, a writer keeps the file's order and names.
     bool touched;
@@ -196,6 +197,9 @@ int64_t ir_version_for_opset(int opset);
 const optp_op *model_op(optp_model *model, const opset_imports *imports, const char *domain,
                         const char *type, const char *overload);
 const optp_op *model_op_named(optp_model *model, const char *full_name);
+
+// One of the same name, of which nothing is known.
+const optp_op *model_opaque_op(optp_model *model, const optp_op *like);
 
 // A function with an empty body. A second one of the same name fails.
 function *function_declare(optp_model *model, const char *domain, const char *name,

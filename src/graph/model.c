@@ -92,7 +92,7 @@ bool optp_model_is_tflite(const optp_model *model)
     return optp_model_opset(model, TFLITE_DOMAIN) && !optp_model_opset(model, "");
 }
 
-// Ops, and under opset -1 the functions, are kept by this key.
+// Ops are kept by this key; so are functions under opset -1, and opaque twins under -2.
 static void **op_slot(optp_model *model, int opset, const char *domain, const char *type,
                       const char *overload)
 {
@@ -134,6 +134,23 @@ static void resolve_in_registry(optp_context *context, optp_op *op, int opset)
         op->traits &= ~(unsigned)(OPTP_ELEMENTWISE | OPTP_COMMUTATIVE);
 }
 
+static optp_op *op_create(optp_model *model, optp_op op)
+{
+    op.number = model->met_ops.count;
+    optp_op *made = arena_copy(model->arena, &op, sizeof op);
+    optp_list_add(model->arena, &model->met_ops, made);
+    return made;
+}
+
+const optp_op *model_opaque_op(optp_model *model, const optp_op *like)
+{
+    void **slot = op_slot(model, -2, like->domain, like->type, "");
+    if (!*slot)
+        *slot = op_create(
+            model, (optp_op){like->name, like->type, like->domain, "", .traits = OPTP_OPAQUE});
+    return *slot;
+}
+
 const optp_op *model_op(optp_model *model, const opset_imports *imports, const char *domain,
                         const char *type, const char *overload)
 {
@@ -142,13 +159,12 @@ const optp_op *model_op(optp_model *model, const opset_imports *imports, const c
     if (*slot)
         return *slot;
 
-    optp_op *op = OPTP_NEW(model->arena, optp_op, 1);
+    optp_op *op = op_create(model, (optp_op){.traits = OPTP_OPAQUE});
     op->domain = map_key(slot) + sizeof opset;
     op->type = op->domain + strlen(domain) + 1;
     op->overload = op->type + strlen(type) + 1;
     op->name =
         *canonical_domain(domain) ? optp_format(model->arena, "%s.%s", domain, type) : op->type;
-    op->traits = OPTP_OPAQUE;
     if (!*overload)
         resolve_in_registry(model->context, op, opset);
     // As in runtimes, an op of the registry wins over a function of its name.

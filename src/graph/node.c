@@ -196,11 +196,15 @@ static bool is_among(const char *name, const char *names)
     }
 }
 
+bool op_is_any(const optp_op *op, const char *names)
+{
+    return op->family && (is_among(op->name, names) ||
+                          (op->family->twin && is_among(op->family->twin->name, names)));
+}
+
 bool optp_node_is_any(const optp_node *node, const char *op_names)
 {
-    const op_family *family = node ? node->op->family : NULL;
-    return family && (is_among(node->op->name, op_names) ||
-                      (family->twin && is_among(family->twin->name, op_names)));
+    return node && op_is_any(node->op, op_names);
 }
 
 bool optp_node_has_trait(const optp_node *node, unsigned traits)

@@ -57,6 +57,7 @@ struct optp_op {
     const char *domain;   // as the file spells it
     const char *overload; // "" if none
     int version;
+    int number; // its place among the model's ops
     unsigned traits;
 
     // All NULL unless the registry knows the op at the model's version of its domain.
@@ -70,6 +71,7 @@ struct optp_op {
 #define TFLITE_DOMAIN "tfl"
 
 bool op_is_tflite(const optp_op *op);
+bool op_is_any(const optp_op *op, const char *names);
 
 // Asking for an op of TFLITE_DOMAIN registers them all.
 op_family *op_family_find(const optp_context *context, const char *name);

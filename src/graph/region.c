@@ -162,3 +162,18 @@ optp_node *optp_model_next_node(const optp_node *node)
             return first_node_of_graphs_from(model, i + 1);
     return next;
 }
+
+optp_node *optp_model_find_node(const optp_model *model, const optp_node *after,
+                                const char *op_names)
+{
+    // Most models lack most ops, and then need no walk.
+    bool may_have = after;
+    for (int i = 0; !may_have && i < model->met_ops.count; i++)
+        may_have = op_is_any(model->met_ops.items[i], op_names);
+    if (!may_have)
+        return NULL;
+    optp_node *node = after ? optp_model_next_node(after) : optp_model_first_node(model);
+    while (node && !op_is_any(node->op, op_names))
+        node = optp_model_next_node(node);
+    return node;
+}

@@ -101,9 +101,11 @@ static bool has_unsorted_axes(const optp_node *squeeze)
 
 static bool would_mislead_checker(const optp_model *model)
 {
-    OPTP_EACH_NODE (node, model)
-        if ((optp_node_is(node, "Resize") && has_sizes_of_unknown_length(node)) ||
-            (optp_node_is(node, "Squeeze") && has_unsorted_axes(node)))
+    OPTP_EACH_NODE_OF (resize, model, "Resize")
+        if (has_sizes_of_unknown_length(resize))
+            return true;
+    OPTP_EACH_NODE_OF (squeeze, model, "Squeeze")
+        if (has_unsorted_axes(squeeze))
             return true;
     return false;
 }

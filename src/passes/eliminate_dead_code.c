@@ -3,12 +3,9 @@
 #include "optpipe/pass.h"
 
 // In these ops, naming a further result changes nothing about the others.
-static bool has_spare_results(const optp_node *node)
-{
-    return optp_node_is_any(node, "Dropout|MaxPool|LayerNormalization|LSTM|GRU|RNN|Unique|"
-                                  "com.microsoft.SkipLayerNormalization|"
-                                  "com.microsoft.SkipSimplifiedLayerNormalization");
-}
+static const char with_spare_results[] = "Dropout|MaxPool|LayerNormalization|LSTM|GRU|RNN|Unique|"
+                                         "com.microsoft.SkipLayerNormalization|"
+                                         "com.microsoft.SkipSimplifiedLayerNormalization";
 
 static void eliminate(optp_rewriter *rw)
 {
@@ -20,8 +17,8 @@ static void eliminate(optp_rewriter *rw)
             optp_commit(rw);
         }
     }
-    OPTP_EACH_NODE (node, model)
-        for (int i = optp_node_result_count(node) - 1; i > 0 && has_spare_results(node); i--)
+    OPTP_EACH_NODE_OF (node, model, with_spare_results)
+        for (int i = optp_node_result_count(node) - 1; i > 0; i--)
             optp_drop_result(rw, node, i);
     optp_drop_unused_definitions(rw);
     OPTP_EACH_WEIGHT (weight, model) {

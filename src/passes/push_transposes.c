@@ -101,9 +101,7 @@ static void push(optp_rewriter *rw)
     group g = {rw, optp_model_node_id_limit(model)};
     g.group_of = OPTP_NEW(optp_pass_arena(rw), int, g.id_limit);
     optp_list transposes = {0}, seeds = {0};
-    OPTP_EACH_NODE (node, model) {
-        if (!optp_node_is(node, "Transpose"))
-            continue;
+    OPTP_EACH_NODE_OF (node, model, "Transpose") {
         optp_list_add(optp_pass_arena(rw), &seeds, optp_value_producer(optp_node_operand(node, 0)));
         OPTP_EACH_USE (use, optp_node_result(node, 0))
             optp_list_add(optp_pass_arena(rw), &seeds, optp_use_node(use));

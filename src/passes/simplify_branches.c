@@ -165,7 +165,7 @@ static void hoist_shared_nodes(optp_rewriter *rw, optp_node *owner)
 
 static void hoist(optp_rewriter *rw)
 {
-    OPTP_EACH_NODE (node, optp_rewriter_model(rw))
+    OPTP_EACH_NODE_OF (node, optp_rewriter_model(rw), "If")
         if (is_sound_if(node) && optp_understands(rw, node))
             hoist_shared_nodes(rw, node);
 }

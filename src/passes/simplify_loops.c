@@ -210,7 +210,7 @@ static bool feeds_only_nodes(const optp_node *node)
 
 static void hoist_invariants(optp_rewriter *rw)
 {
-    OPTP_EACH_NODE (loop, optp_rewriter_model(rw)) {
+    OPTP_EACH_NODE_OF (loop, optp_rewriter_model(rw), "Loop|Scan") {
         iteration it = iteration_of(loop);
         if (!it.body || !optp_understands(rw, loop))
             continue;

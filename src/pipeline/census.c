@@ -9,12 +9,13 @@ typedef struct {
     optp_arena *arena;
     optp_list *list;
     optp_map *counts; // by name
-    optp_map *calls;  // of each function
+    optp_op_count **by_number;
+    optp_map *calls; // of each function
     bool is_after;
     optp_arena *brief;
 } census;
 
-static void add(census *census, const char *op, int version, double amount)
+static optp_op_count *counts_of(census *census, const char *op)
 {
     optp_arena *arena = census->arena;
     void **slot = optp_map_slot(census->counts, op, strlen(op));
@@ -23,10 +24,23 @@ static void add(census *census, const char *op, int version, double amount)
                            sizeof(optp_op_count));
         optp_list_add(arena, census->list, *slot);
     }
-    optp_op_count *counts = *slot;
-    counts->version = version ? version : counts->version;
+    return *slot;
+}
+
+static void add(const census *census, optp_op_count *counts, double amount)
+{
     int *count = census->is_after ? &counts->after : &counts->before;
     *count = *count + amount < INT_MAX ? *count + (int)amount : INT_MAX;
+}
+
+static void add_op(census *census, const optp_op *op, double amount)
+{
+    optp_op_count **counts = &census->by_number[op->number];
+    if (!*counts)
+        *counts = counts_of(census, op->name);
+    if (op->version)
+        (*counts)->version = op->version;
+    add(census, *counts, amount);
 }
 
 static double *calls_of(census *census, const function *callee)
@@ -43,14 +57,14 @@ static void count_region(census *census, const optp_region *region, double times
         if (node->op->function)
             *calls_of(census, node->op->function) += times;
         else
-            add(census, node->op->name, node->op->version, times);
+            add_op(census, node->op, times);
         EACH_REGION_OF (inner, node)
             count_region(census, inner, times);
     }
     arena_reset(census->brief);
     int copies = region->model->touched ? region_count_output_copies(census->brief, region) : 0;
     if (copies)
-        add(census, "Identity", 0, times * copies);
+        add(census, counts_of(census, "Identity"), times * copies);
 }
 
 static int by_name(const void *a, const void *b)
@@ -64,6 +78,7 @@ void count_ops(optp_arena *home, optp_list *counts, optp_model *model, bool is_a
     census census = {home,
                      counts,
                      optp_map_create(arena),
+                     OPTP_NEW(arena, optp_op_count *, model->met_ops.count),
                      optp_map_create(arena),
                      is_after,
                      optp_arena_create(arena)};

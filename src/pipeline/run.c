@@ -254,17 +254,9 @@ static void set_aside_odd_nodes(const optp_region *region)
     for (optp_node *node = optp_region_first_node(region); node; node = node_walk(node)) {
         const char *detail;
         node->queued = false;
-        if (!node->op->signature ||
-            !(node_signature_fault(node, &detail) || has_hidden_state(node) ||
-              optp_node_attribute(node, "broadcast")))
-            continue;
-        optp_op *opaque = OPTP_NEW(model->arena, optp_op, 1);
-        *opaque = (optp_op){.name = node->op->name,
-                            .type = node->op->type,
-                            .domain = node->op->domain,
-                            .overload = "",
-                            .traits = OPTP_OPAQUE};
-        node->op = opaque;
+        if (node->op->signature && (node_signature_fault(node, &detail) || has_hidden_state(node) ||
+                                    optp_node_attribute(node, "broadcast")))
+            node->op = model_opaque_op(model, node->op);
     }
 }
 

@@ -8,13 +8,12 @@ typedef struct {
     optp_map *reported; // messages
 } version_check;
 
-static void collect_ops(version_check *check, optp_map *seen, const optp_region *region)
+static void collect_ops(version_check *check, bool *seen, const optp_region *region)
 {
     for (const optp_node *node = optp_region_first_node(region); node; node = node_walk(node)) {
-        void **slot = optp_map_slot(seen, &node->op, sizeof(void *));
-        if (!*slot && node->op->family)
+        if (!seen[node->op->number] && node->op->family)
             optp_list_add(scratch(check->pipeline->context), &check->ops, node->op);
-        *slot = seen;
+        seen[node->op->number] = true;
     }
 }
 
@@ -117,7 +116,7 @@ void check_versions(optp_pipeline *pipeline, optp_model *model)
     if (!pipeline->reported_mismatches)
         pipeline->reported_mismatches = optp_map_create(pipeline->run_arena);
     version_check check = {.pipeline = pipeline, .reported = pipeline->reported_mismatches};
-    optp_map *seen = optp_map_create(scratch(pipeline->context));
+    bool *seen = OPTP_NEW(scratch(pipeline->context), bool, model->met_ops.count);
     for (int i = 0; i < model->graphs.count; i++)
         collect_ops(&check, seen, model->graphs.items[i]);
     for (int i = 0; i < model->functions.count; i++)

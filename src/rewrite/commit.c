@@ -278,6 +278,9 @@ static void prepare(const plan *plan)
 static void redirect(optp_rewriter *rw, optp_use *use, optp_value *value)
 {
     optp_node *user = use->node;
+    // Types are shared, so one that says the same is mostly the same record.
+    bool keeps_type =
+        user->op && value && use->value && value->type == use->value->type && !user->first_region;
     node_set_operand(user, optp_use_index(use), value);
     while (user->op && user->operand_count && !user->operands[user->operand_count - 1].value &&
            !value)
@@ -285,7 +288,7 @@ static void redirect(optp_rewriter *rw, optp_use *use, optp_value *value)
     if (!user->op)
         user = user->region->owner;
     if (user) {
-        user->stale = true;
+        user->stale |= !keeps_type;
         queue_node(rw, user);
     }
 }

@@ -48,21 +48,44 @@ static bool may_have_root(const compiled_rule *rule, const op_family *family)
     return !rule->root_families.count;
 }
 
-// The rules that can start at an op, by priority.
-static optp_list *rules_for(optp_rewriter *rw, const op_family *family, active_pass *const *passes,
-                            int count)
+// Some passes' rules, sorted by the op that they can start at as the ops are met.
+typedef struct {
+    active_pass *const *passes;
+    int count;
+    optp_list **by_family;
+} rule_index;
+
+// In order of priority.
+static const optp_list *rules_for(optp_rewriter *rw, const rule_index *index, const optp_op *op)
 {
-    optp_list *rules = OPTP_NEW(rw->pass_arena, optp_list, 1);
-    for (int i = 0; i < count; i++)
-        for (active_rule *rule = passes[i]->rules + 1;
-             rule < passes[i]->rules + passes[i]->rule_count; rule++)
-            if (!rule->skipped && may_have_root(rule->compiled, family))
-                optp_list_add(rw->pass_arena, rules, rule);
-    return rules;
+    static const optp_list none;
+    if (!op->family)
+        return &none;
+    optp_list **rules = &index->by_family[op->family->id];
+    if (*rules)
+        return *rules;
+    *rules = OPTP_NEW(rw->pass_arena, optp_list, 1);
+    for (int i = 0; i < index->count; i++) {
+        const active_pass *pass = index->passes[i];
+        for (active_rule *rule = pass->rules + 1; rule < pass->rules + pass->rule_count; rule++)
+            if (!rule->skipped && may_have_root(rule->compiled, op->family))
+                optp_list_add(rw->pass_arena, *rules, rule);
+    }
+    return *rules;
+}
+
+static bool any_may_start(optp_rewriter *rw, const rule_index *index)
+{
+    for (int i = 0; i < rw->model->met_ops.count; i++)
+        if (rules_for(rw, index, rw->model->met_ops.items[i])->count)
+            return true;
+    return false;
 }
 
 static void try_rules(optp_rewriter *rw, const optp_list *rules, optp_node *node)
 {
+    if (!rules->count)
+        return;
     optp_begin(rw, node);
     origin_set origins = operand_origins(node);
     for (int i = 0; i < rules->count; i++) {
@@ -89,9 +112,11 @@ static int64_t queue_every_node(optp_rewriter *rw)
 
 void drive_rules(optp_rewriter *rw, active_pass *const *passes, int count)
 {
-    optp_list **rules_by_op = OPTP_NEW(rw->pass_arena, optp_list *, rw->context->ops.entries.count);
+    rule_index index = {passes, count,
+                        OPTP_NEW(rw->pass_arena, optp_list *, rw->context->ops.entries.count)};
+    int64_t queued = any_may_start(rw, &index) ? queue_every_node(rw) : 0;
     // Far more than rules that make progress can need.
-    int64_t limit = rw->rewrites + 64 * queue_every_node(rw) + 4096;
+    int64_t limit = rw->rewrites + 64 * queued + 4096;
     rw->queueing = true;
     rewriter_open(rw, &passes[0]->rules[0]);
     while (rw->queue) {
@@ -102,12 +127,7 @@ void drive_rules(optp_rewriter *rw, active_pass *const *passes, int count)
             continue;
         if (rw->types_are_kept)
             refresh_node(rw, node);
-        const op_family *family = node->op->family;
-        if (!family)
-            continue;
-        if (!rules_by_op[family->id])
-            rules_by_op[family->id] = rules_for(rw, family, passes, count);
-        try_rules(rw, rules_by_op[family->id], node);
+        try_rules(rw, rules_for(rw, &index, node->op), node);
         if (rw->rewrites > limit)
             fail(rw->context, OPTP_BAD_CONFIG,
                  "the rule '%s' keeps firing: it undoes another, or makes what it matches",

@@ -44,7 +44,7 @@ static void mark_region(optp_arena *arena, const optp_region *region, bool *is_p
 void mark_what_feeds_phases(optp_rewriter *rw)
 {
     optp_model *model = rw->model;
-    OPTP_EACH_NODE (node, model) {
+    OPTP_EACH_NODE_OF (node, model, "CumSum|Atan") {
         if (sums_floats(node) || takes_an_angle(node)) {
             mark_region(rw->pass_arena, optp_model_graph(model),
                         OPTP_NEW(rw->pass_arena, bool, model->node_id_limit), false);

@@ -17,7 +17,7 @@ void optp_drop_result(optp_rewriter *rw, optp_node *node, int index)
 }
 
 typedef struct {
-    optp_map *ops;     // those seen, by address
+    bool *ops;         // those seen, by number
     optp_map *domains; // those used
     optp_map *functions;
 } usage;
@@ -34,8 +34,9 @@ static void note_usage(usage *used, const optp_region *region)
 {
     for (const optp_node *node = optp_region_first_node(region); node; node = node_walk(node)) {
         const optp_op *op = node->op;
-        if (!note(used->ops, &op, sizeof(void *)))
+        if (used->ops[op->number])
             continue;
+        used->ops[op->number] = true;
         note(used->domains, op->domain, strlen(op->domain));
         if (op->function && note(used->functions, &op->function, sizeof(void *)))
             note_usage(used, op->function->body);
@@ -63,7 +64,7 @@ void optp_drop_unused_definitions(optp_rewriter *rw)
     if (!model->functions.count && model->imports.count < 2)
         return;
     optp_begin(rw, NULL);
-    usage used = {optp_map_create(rw->scratch), optp_map_create(rw->scratch),
+    usage used = {OPTP_NEW(rw->scratch, bool, model->met_ops.count), optp_map_create(rw->scratch),
                   optp_map_create(rw->scratch)};
     for (int i = 0; i < model->graphs.count; i++)
         note_usage(&used, model->graphs.items[i]);
