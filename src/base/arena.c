@@ -54,6 +54,26 @@ static void *acquire(const optp_arena *arena, size_t size)
     return memory;
 }
 
+// A huge page is cleared whole when it is first touched, so the context keeps one for the next
+// arena.
+static void release_chunk(const optp_arena *arena, chunk *gone)
+{
+    optp_context *context = arena->context;
+    if (gone->shared_size == LARGEST_CHUNK - sizeof(chunk) && !context->spare_chunk)
+        context->spare_chunk = gone;
+    else
+        release(arena, gone);
+}
+
+static chunk *acquire_chunk(const optp_arena *arena, size_t size)
+{
+    chunk *spare = arena->context->spare_chunk;
+    if (!spare || size != LARGEST_CHUNK)
+        return acquire(arena, size);
+    arena->context->spare_chunk = NULL;
+    return spare;
+}
+
 static void add_chunk(optp_arena *arena, chunk *added)
 {
     added->next = arena->chunks;
@@ -80,7 +100,7 @@ static chunk *chunk_for(optp_arena *arena, size_t size)
         shared_size = size > shared_size ? size : shared_size;
         arena->next_chunk_size = chunk_size_after(arena->next_chunk_size);
     }
-    chunk *made = acquire(arena, sizeof(chunk) + (shared_size ? shared_size : size));
+    chunk *made = acquire_chunk(arena, sizeof(chunk) + (shared_size ? shared_size : size));
     if (made)
         made->shared_size = shared_size;
     return made;
@@ -128,7 +148,7 @@ void arena_rewind(optp_arena *arena, arena_mark mark)
         if (latest->shared_size && !arena->spare)
             arena->spare = latest;
         else
-            release(arena, latest);
+            release_chunk(arena, latest);
     }
     arena->free = mark.free;
     arena->room = mark.room;
@@ -147,7 +167,7 @@ void arena_clear(optp_arena *arena)
     end_dependents(arena);
     arena_rewind(arena, (arena_mark){0});
     if (arena->spare)
-        release(arena, arena->spare);
+        release_chunk(arena, arena->spare);
     arena->spare = NULL;
 }
 

@@ -49,6 +49,8 @@ void optp_context_free(optp_context *context)
     if (!context)
         return;
     arena_clear(&context->arena);
+    if (context->spare_chunk)
+        context->allocator.release(context->allocator.user, context->spare_chunk);
     context->allocator.release(context->allocator.user, context);
 }
 

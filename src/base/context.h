@@ -13,6 +13,7 @@ typedef struct {
 struct optp_context {
     optp_allocator allocator;
     optp_arena arena;
+    struct chunk *spare_chunk;
     scope *scope;
 
     optp_status error;

@@ -254,8 +254,8 @@ bool optp_tensor_equal(const optp_tensor *a, const optp_tensor *b)
 {
     if (a == b || !a || !b || record_of(a)->opaque || record_of(b)->opaque)
         return a == b;
-    if (a->dtype != b->dtype || a->rank != b->rank ||
-        memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) != 0)
+    if (a->dtype != b->dtype || a->rank != b->rank || a->count != b->count ||
+        (a->rank > 1 && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) != 0))
         return false;
     if (a->dtype != OPTP_STRING && a->dtype != OPTP_NESTED)
         return bytes_equal(a, b);

@@ -341,11 +341,13 @@ bool optp_commit(optp_rewriter *rw)
         return false;
     plan plan = {rw, ++rw->model->last_stamp};
     make_plan(&plan);
-    const char *fault = plan_fault(&plan, rw->edits.may_grow ? 0 : growth_of(&plan));
+    int64_t growth = growth_of(&plan);
+    const char *fault = plan_fault(&plan, rw->edits.may_grow ? 0 : growth);
     if (fault)
         return optp_decline(rw, fault);
     prepare(&plan);
-    int64_t growth = growth_of(&plan); // now with the names that were inherited
+    if (plan.added.count)
+        growth = growth_of(&plan); // now with the names that were inherited
     opset_imports imports = imports_with(rw, &plan.added);
     for (int i = plan.dying.count - 1; i >= 0; i--)
         note_matched(rw, plan.dying.items[i]);

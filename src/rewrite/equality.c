@@ -9,12 +9,17 @@ static const optp_tensor *small_constant(const optp_value *value)
     return tensor && optp_tensor_size(tensor) <= SMALL ? tensor : NULL;
 }
 
+static uint64_t scrambled(uint64_t number)
+{
+    number *= 0x9e3779b97f4a7c15;
+    return (number ^ number >> 32) * 0x9e3779b97f4a7c15;
+}
+
 static uint64_t hash_value(const optp_value *value)
 {
     if (small_constant(value))
         return optp_tensor_hash(small_constant(value), SIZE_MAX);
-    int id = value ? optp_value_id(value) : -1;
-    return optp_hash(&id, sizeof id, 0);
+    return scrambled((uintptr_t)value);
 }
 
 static bool may_swap(const optp_node *node)
@@ -63,8 +68,7 @@ static uint64_t hash_region(const optp_region *region)
 
 uint64_t optp_node_hash(const optp_node *node)
 {
-    const optp_op *op = optp_node_op(node);
-    uint64_t hash = optp_hash(&op, sizeof(void *), hash_attributes(node));
+    uint64_t hash = scrambled((uintptr_t)optp_node_op(node)) + hash_attributes(node);
     for (int i = 0; i < optp_node_operand_count(node); i++)
         if (optp_node_operand(node, i))
             hash = (may_swap(node) ? hash : 31 * hash) + hash_value(optp_node_operand(node, i));

@@ -149,16 +149,10 @@ static bool rest_is_plain(matcher *m, const term *call, const optp_node *node, i
     return true;
 }
 
-unsigned class_traits(const char *name)
-{
-    return same(name, "elementwise") ? OPTP_ELEMENTWISE : same(name, "reshape") ? OPTP_RESHAPES : 0;
-}
-
 static bool op_fits(const term *call, const optp_op *op)
 {
     if (call->name)
-        return op->behaviour &&
-               (same(call->name, "any") || (op->traits & class_traits(call->name)));
+        return op->behaviour && (call->is_any || op->traits & call->traits);
     for (int i = 0; i < call->families.count; i++)
         if (call->families.items[i] == op->family ||
             (op->family && call->families.items[i] == op->family->twin))
@@ -197,7 +191,7 @@ static bool match_call(matcher *m, const term *call, const optp_value *value, co
     if (node->op->version < call->since || !optp_understands(m->rw, node))
         return miss(m, node, "is at a version outside the rule's range", "");
     // A rule that starts at any node reads no elements there; the commit sees to the rest.
-    if (!(is_root && call->name && same(call->name, "any")) && !may_touch(m->rw, node))
+    if (!(is_root && call->is_any) && !may_touch(m->rw, node))
         return miss(m, node, "works on quantized values", "");
     if (m->matched_count == MAX_MATCHED_NODES)
         return false;
@@ -241,11 +235,12 @@ static bool find_argument(matcher *m, const goal *at, optp_value **value)
         *value = optp_node_operand(node, index);
         return true;
     }
-    const optp_tensor *tensor = signature_attribute(node->op->signature, name)
-                                    ? optp_node_argument(node, name)
-                                    : later_default(m->rw->context, node->op, name);
-    // A number in an attribute takes the dtype of the place where it lands.
+    const op_attribute *declared = signature_attribute(node->op->signature, name);
     const optp_attribute *given = optp_node_attribute(node, name);
+    const optp_tensor *tensor = !declared ? later_default(m->rw->context, node->op, name)
+                                : given   ? optp_attribute_tensor(given)
+                                          : declared->default_value;
+    // A number in an attribute takes the dtype of the place where it lands.
     *value = loose_create(m->rw, tensor,
                           tensor && given && given->kind == OPTP_ATTRIBUTE_TENSOR ? tensor->dtype
                                                                                   : OPTP_UNDEFINED);

@@ -202,6 +202,10 @@ static term *parse_call(parser *p, const char *callee)
             add_op(p, call, parse_word(p));
     } else {
         call->name = callee;
+        call->is_any = same(callee, "any");
+        call->traits = same(callee, "elementwise") ? OPTP_ELEMENTWISE
+                       : same(callee, "reshape")   ? OPTP_RESHAPES
+                                                   : 0;
     }
     if (accept(p, "@"))
         call->since = (int)optp_int_at(parse_numbers(p, false), 0);

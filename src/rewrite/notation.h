@@ -34,6 +34,8 @@ struct term {
     bool approximate; // ~
 
     optp_list families; // of op_family: the ops that a call names
+    bool is_any;        // any(...)
+    unsigned traits;    // elementwise(...), reshape(...)
     int since;          // Op@13
     bool shared;        // &
     bool has_rest;      // ...

@@ -224,9 +224,6 @@ void inherit_result_types(const optp_rewriter *rw, optp_node *node, const optp_n
 
 const compiled_rule *rule_compile(optp_arena *arena, const optp_rule *rule);
 
-// The traits that a class of ops in a pattern stands for, or 0.
-unsigned class_traits(const char *name);
-
 // Calls `visit` for each op that a pattern names.
 void pattern_each_op(const program *pattern,
                      void (*visit)(const void *user, const op_family *family), const void *user);

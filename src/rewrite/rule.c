@@ -43,8 +43,7 @@ static void check_pattern_term(const term *term, const void *user)
     optp_context *context = (optp_context *)user;
     if (term->kind == TERM_SPREAD || term->rest)
         fail(context, OPTP_BAD_CONFIG, "'*name' and '...name' belong in a replacement");
-    if (term->kind == TERM_CALL && term->name && !same(term->name, "any") &&
-        !class_traits(term->name))
+    if (term->kind == TERM_CALL && term->name && !term->is_any && !term->traits)
         fail(context, OPTP_BAD_CONFIG, "'%s' is neither an op nor any, elementwise or reshape",
              term->name);
 }

@@ -48,7 +48,7 @@ static origin_set origins_matching(const term *term)
     case TERM_CALL:
         for (int i = 0; i < term->families.count; i++)
             origins |= origin_of_op(term->families.items[i]);
-        origins |= term->name ? origin_of_traits(class_traits(term->name)) : 0;
+        origins |= origin_of_traits(term->traits);
         return origins ? origins : any_origin;
     case TERM_EITHER:
         for (int i = 0; i < term->parts.count; i++)

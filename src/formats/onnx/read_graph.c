@@ -94,12 +94,20 @@ static const optp_op *read_op(onnx_reader *reader, const wire_message *node)
     return recent->op;
 }
 
+// NULL unless the innermost region has defined it by now.
+static optp_value *find_operand(onnx_reader *reader, optp_text name)
+{
+    const open_region *self = reader->region;
+    if (texts_equal(name, self->latest_name))
+        return self->latest_result;
+    return scope_find_local(&self->names, brief_string(reader, name));
+}
+
 static void read_operands(onnx_reader *reader, optp_node *node, const wire_message *message)
 {
     int index = 0;
     WIRE_EACH (name, message, NODE_INPUT) {
-        optp_value *value =
-            name.size ? scope_find_local(&reader->region->names, brief_string(reader, name)) : NULL;
+        optp_value *value = name.size ? find_operand(reader, name) : NULL;
         if (value)
             node_set_operand(node, index, value);
         else if (name.size)
@@ -110,11 +118,14 @@ static void read_operands(onnx_reader *reader, optp_node *node, const wire_messa
 
 static void read_results(onnx_reader *reader, optp_node *node, const wire_message *message)
 {
+    open_region *self = reader->region;
     int index = 0;
     WIRE_EACH (name, message, NODE_OUTPUT) {
-        if (name.size)
-            scope_define(&reader->region->names,
-                         node_add_result(node, index, wire_to_string(reader->arena, name)));
+        if (name.size) {
+            self->latest_name = name;
+            self->latest_result = node_add_result(node, index, wire_to_string(reader->arena, name));
+            scope_define(&self->names, self->latest_result);
+        }
         index++;
     }
 }

@@ -19,6 +19,10 @@ typedef struct open_region {
     name_scope names;
     postponed *postponed;
     int postponed_count;
+
+    // Most nodes read the result that was made just before them.
+    optp_text latest_name;
+    optp_value *latest_result;
 } open_region;
 
 enum { RECENT_OPS = 64, RECENT_ATTRIBUTES = 64 };

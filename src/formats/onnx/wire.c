@@ -257,12 +257,17 @@ int64_t wire_int(const wire_message *message, int number)
     return (int64_t)last;
 }
 
-optp_text wire_bytes(const wire_message *message, int number)
+static optp_text last_bytes(const wire_message *message, int number)
 {
     optp_text last = {"", 0};
     WIRE_EACH (item, message, number)
         last = item;
     return last;
+}
+
+optp_text wire_bytes(const wire_message *message, int number)
+{
+    return wire_count(message, number) ? last_bytes(message, number) : (optp_text){"", 0};
 }
 
 optp_text wire_child(const wire_message *message, int number)
@@ -333,7 +338,10 @@ static size_t encode_varint(uint8_t bytes[MAX_VARINT_SIZE], uint64_t value)
 void wire_put_varint(rope *out, uint64_t value)
 {
     uint8_t bytes[MAX_VARINT_SIZE];
-    rope_add(out, bytes, encode_varint(bytes, value));
+    if (value < 0x80)
+        rope_add(out, &(uint8_t){(uint8_t)value}, 1);
+    else
+        rope_add(out, bytes, encode_varint(bytes, value));
 }
 
 static uint64_t tag_of(int number, wire_type type)
@@ -354,9 +362,8 @@ void wire_put_int(rope *out, int number, int64_t value)
 
 void wire_put_bytes(rope *out, int number, const void *bytes, size_t size)
 {
-    uint8_t head[2 * MAX_VARINT_SIZE];
-    size_t tag_size = encode_varint(head, tag_of(number, WIRE_BYTES));
-    rope_add(out, head, tag_size + encode_varint(head + tag_size, size));
+    wire_put_tag(out, number, WIRE_BYTES);
+    wire_put_varint(out, size);
     rope_add(out, bytes, size);
 }
 
