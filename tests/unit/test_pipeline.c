@@ -144,6 +144,38 @@ static void hooks_see_each_step_in_order(void **state)
                              "1 repeat: Identity Abs | 1 repeat: Abs | ");
 }
 
+static const char *sightings;
+
+static void list_ops_but_abs(optp_rewriter *rw)
+{
+    optp_arena *arena = optp_context_arena(context);
+    OPTP_EACH_NODE_OF (node, optp_rewriter_model(rw), "Loop|Neg|Identity|Ab")
+        sightings = optp_format(arena, "%s%s ", sightings, optp_op_name(optp_node_op(node)));
+    sightings = optp_format(arena, "%s| ", sightings);
+}
+
+OPTP_PASS(onlooker, .name = "onlooker", .version = 1, .run = list_ops_but_abs,
+          .flags = OPTP_IGNORES_TYPES);
+
+static const char *sightings_in(const char *json)
+{
+    sightings = "";
+    assert_true(
+        optp_pipeline_run(optp_pipeline_parse(context, json, strlen(json)), build_chain(context)));
+    return sightings;
+}
+
+static void a_pass_runs_again_only_on_a_changed_model(void **state)
+{
+    (void)state;
+    assert_string_equal(
+        sightings_in("{\"passes\": [{\"repeat\": [\"onlooker\", \"eliminate-identities\"]}]}"),
+        "Identity Neg | Neg | ");
+    assert_string_equal(
+        sightings_in("{\"passes\": [{\"repeat\": [\"eliminate-identities\", \"onlooker\"]}]}"),
+        "Neg | ");
+}
+
 static void a_hook_cancels_and_leaves_the_model_whole(void **state)
 {
     (void)state;
@@ -262,6 +294,7 @@ int main(void)
         TEST(a_bad_rule_is_refused_at_registration),
         TEST(steps_are_added_inserted_found_and_removed),
         TEST(hooks_see_each_step_in_order),
+        TEST(a_pass_runs_again_only_on_a_changed_model),
         TEST(a_hook_cancels_and_leaves_the_model_whole),
         TEST(progress_is_reported_and_can_cancel),
         TEST(the_engine_checks_what_a_rule_makes),
