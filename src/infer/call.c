@@ -1,6 +1,7 @@
 // A call's life, its limits, and what it reads: operands and arguments.
 #include "infer/call.h"
 
+#include <math.h>
 #include <string.h>
 
 static void *take_room(optp_call *call, size_t count, size_t item_size)
@@ -89,9 +90,37 @@ void call_spend_bytes(optp_call *call, double bytes)
     call->budget->bytes -= bytes;
 }
 
+static double size_of_data(const optp_call *call)
+{
+    const optp_node *node = call->node;
+    double size = 1;
+    for (int i = 0; i < node->operand_count; i++)
+        size += call->inputs[i] ? optp_tensor_footprint(call->inputs[i]->contents) : 0;
+    for (int i = 0; i < node->attribute_count; i++)
+        size += optp_tensor_footprint(node->attributes[i].tensor);
+    for (int i = 0; i < node->result_count; i++) {
+        optp_dim count = optp_type_count(&call->results[i].type);
+        size += optp_dim_is_constant(count) ? (double)count.offset : 0;
+    }
+    return size;
+}
+
+// No real kernel takes more than the square of its data. A few numbers can ask for more, as a box
+// does that is far larger than its image.
+static bool is_out_of_proportion(optp_call *call)
+{
+    enum { FREE_STEPS = 100000000 };
+    if (call->steps <= FREE_STEPS || call->node->first_region)
+        return false;
+    if (!call->steps_for_data)
+        call->steps_for_data = pow(size_of_data(call), 2);
+    return call->steps > FREE_STEPS + call->steps_for_data;
+}
+
 void optp_spend(optp_call *call, double steps)
 {
-    if (!(steps <= call->budget->steps))
+    call->steps += steps;
+    if (!(steps <= call->budget->steps) || is_out_of_proportion(call))
         optp_give_up(call, "it would take too long");
     call->budget->steps -= steps;
 }

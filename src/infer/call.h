@@ -23,6 +23,7 @@ struct optp_call {
     call_result *results;
     optp_arena *arena;
     optp_budget *budget;
+    double steps, steps_for_data; // that this call alone has taken, and that its data may take
 
     // Inference sets the first, and evaluation the second.
     const struct place *place;

@@ -362,3 +362,10 @@ def test_a_long_name_is_not_spelled_out_at_many_uses(tmp_path, long_name):
     source.write_text(HEADER + graphs[long_name])
     assert not refusal(source, result)
     assert result.stat().st_size < 50_000
+
+
+def test_a_box_far_larger_than_its_image_is_not_sampled(tmp_path):
+    weights = "float[1,1,1,1] image = {1}, float[1,4] box = {0, 0, 65536, 65536}, int64[1] batch = {0}"
+    path = saved(graph("big = RoiAlign (image, box, batch)", weights), tmp_path / "in.onnxtxt")
+    assert refusal(*commands(path)["optimize"]) == ""
+    assert "it would take too long" in refusal(*commands(path)["check"])
