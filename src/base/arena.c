@@ -249,7 +249,7 @@ static chunk *take_large_chunk(optp_arena *arena, const void *memory)
 
 bool arena_adopt(optp_arena *to, optp_arena *from, const void *memory)
 {
-    chunk *moved = take_large_chunk(from, memory);
+    chunk *moved = to->adopts_nothing ? NULL : take_large_chunk(from, memory);
     if (moved)
         add_chunk(to, moved);
     return moved;

@@ -16,6 +16,7 @@ struct optp_arena {
     struct chunk *chunks; // latest first
     struct chunk *spare;  // left by a rewind, for the next allocation that needs one
     size_t chunks_added;
+    bool adopts_nothing; // because it is rewound while the giver may still be in use
     struct cleanup *cleanups;
     optp_arena *parent, *first_child, *previous_sibling, *next_sibling;
 };

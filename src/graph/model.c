@@ -10,6 +10,7 @@ optp_model *model_create(optp_context *context)
     model->arena = arena;
     model->node_arena = optp_arena_create(arena);
     model->part_arena = optp_arena_create(arena);
+    model->part_arena->adopts_nothing = true;
     model->ops = optp_map_create(arena);
     optp_list_add(arena, &model->graphs, region_create(model, NULL));
     return model;
